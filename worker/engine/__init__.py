@@ -1,0 +1,1 @@
+"""Text in, labels out. Nothing here knows of Kafka."""
