@@ -1,0 +1,1 @@
+"""Kafka, behind one small port with an adapter for each client library."""
