@@ -1,0 +1,1 @@
+"""Brokers, records and worker processes for tests, benchmarks and `make kafka`."""
