@@ -1,0 +1,1 @@
+"""The running worker: its loop, health checks, logs and metrics."""

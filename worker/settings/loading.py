@@ -1,0 +1,106 @@
+"""Reads settings from a YAML file, overridden by environment variables."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from worker.errors import UsageError
+from worker.settings.schema import Settings
+
+PREFIX = "NGRAM_WORKER_"
+_SECRET = re.compile(r"password|secret")
+
+
+def load_settings(path: Path | None, environment: Mapping[str, str] = os.environ) -> Settings:
+    values = _read_file(path) if path else {}
+    for variable, value in sorted(environment.items()):
+        # Kubernetes injects NGRAM_WORKER_PORT and the like for a Service; none of those has a "__".
+        if variable.upper().startswith(PREFIX) and "__" in variable:
+            _override(values, variable[len(PREFIX) :].lower().split("__"), value)
+    if not values and not path:
+        raise UsageError(
+            f"no settings: pass --config FILE, or set {PREFIX}KAFKA__BOOTSTRAP_SERVERS and so on"
+        )
+    return parse_settings(values)
+
+
+def parse_settings(values: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(map(_describe, error.errors()))
+        raise UsageError("\n  ".join(["the settings are not valid:", *problems])) from None
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML that guesses little: `no` is Norwegian, `0123` a password, and a key is given once."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem="this key is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _form in {
+    "null": r"~|null|",
+    "bool": r"true|false",
+    "int": r"0|-?[1-9]\d{0,18}",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_form})\Z"), None)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    # The parser's own messages quote the line, which may hold a secret.
+    try:
+        values = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise UsageError(f"cannot read the settings file {path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        problem = re.sub(r" ['\"].{5,}", "", error.problem or "")
+        raise UsageError(f"{path}, line {line}: not valid YAML: {problem}") from None
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise UsageError(f"{path} is not YAML text in UTF-8") from None
+    if values is not None and not isinstance(values, dict):
+        raise UsageError(f"{path} must hold sections such as kafka:, input: and output:")
+    return values or {}
+
+
+def _override(values: dict[str, Any], path: list[str], given: str) -> None:
+    # A variable's name cannot hold the case, dots or hyphens of a classifier or property in the file.
+    key = next((key for key in values if re.sub(r"[.-]", "_", key.lower()) == path[0]), path[0])
+    if len(path) > 1:
+        # A copy, because a YAML alias may share the section with another.
+        values[key] = dict(values[key]) if isinstance(values.get(key), dict) else {}
+        _override(values[key], path[1:], given)
+        return
+    values[key] = given
+    if given.startswith(("[", "{")) and not _SECRET.search(key):
+        with contextlib.suppress(ValueError):
+            values[key] = json.loads(given)
+
+
+def _describe(error: ErrorDetails) -> str:
+    place = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
+    problem = {
+        "missing": "required",
+        "model_type": "must be a section of keys and values",
+        "too_short": "must not be empty",
+    }.get(error["type"], error["msg"].removeprefix("Value error, "))
+    return f"{place}: {problem}" if place else problem
