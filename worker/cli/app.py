@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import io
 import sys
 from typing import Annotated
 
@@ -60,6 +61,9 @@ def _options(
 
 
 def main() -> None:
+    # JSON is UTF-8 whatever the locale says.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name="ngram-worker")
     except (WorkerError, OSError) as error:
