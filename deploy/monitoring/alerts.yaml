@@ -1,0 +1,1 @@
+../helm/ngram-worker/monitoring/alerts.yaml
