@@ -1,12 +1,13 @@
 """What the worker needs from a Kafka client. `worker.broker.clients.connect` gives an adapter.
 
 Records move as columns, so that the hot path builds no object for each message.
-Every call has a deadline, except kafka-python's transaction calls, which the watchdog covers.
+Every call has a deadline.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 from worker.errors import WorkerError
 
@@ -23,6 +24,14 @@ class RetryableError(BrokerError):
 
 class GapError(BrokerError):
     """A reader asked for an offset that its partition does not hold."""
+
+
+class TooLargeError(RetryableError):
+    """The broker refused a record that was thought to fit."""
+
+    def __init__(self, topic: str) -> None:
+        super().__init__(f"the broker refused a record for {topic} as too large")
+        self.topic = topic
 
 
 class Partition(NamedTuple):
@@ -50,7 +59,7 @@ class Record(NamedTuple):
     headers: Headers | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Batch:
     """Records as columns of equal length, in order within each partition."""
 
@@ -75,10 +84,22 @@ class Batch:
     def __iter__(self) -> Iterator[Record]:
         return map(Record._make, zip(*self._columns(), strict=True))
 
+    @cached_property
     def next_offsets(self) -> dict[Partition, int]:
         """Where each partition goes on after this batch."""
-        last = dict(zip(zip(self.topics, self.partitions, strict=True), self.offsets, strict=True))
-        return {Partition(*partition): offset + 1 for partition, offset in last.items()}
+        return {partition: offset + 1 for partition, offset in self._last_offsets(iter).items()}
+
+    def first_offsets(self) -> dict[Partition, int]:
+        return self._last_offsets(reversed)
+
+    def _last_offsets(self, order: Callable[[Sequence[Any]], Iterator[Any]]) -> dict[Partition, int]:
+        topics, numbers, offsets = map(order, (self.topics, self.partitions, self.offsets))
+        if self.topics and self.topics.count(topic := self.topics[0]) == len(
+            self
+        ):  # Spares a tuple a record.
+            return {Partition(topic, n): last for n, last in dict(zip(numbers, offsets, strict=True)).items()}
+        last = dict(zip(zip(topics, numbers, strict=True), offsets, strict=True))
+        return {Partition(*partition): offset for partition, offset in last.items()}
 
     def _columns(self) -> tuple[Sequence[object], ...]:
         return (
@@ -107,13 +128,13 @@ class Listener(Protocol):
     def assigned(self, partitions: Collection[Partition]) -> None: ...
 
     def revoked(self, partitions: Collection[Partition]) -> None:
-        """These go to another member. Work on them may still be committed."""
+        """These go to another member. See `Consumer.commits_on_revoke`."""
 
     def lost(self, partitions: Collection[Partition]) -> None:
         """These may already belong to another member. Work on them must not be committed."""
 
-    def expired(self, partition: Partition, records: int) -> None:
-        """Retention deleted records before the group read them."""
+    def expired(self, partition: Partition, offsets: int) -> None:
+        """Retention deleted this many offsets before the group read them."""
 
 
 class Reader(Protocol):
@@ -137,6 +158,11 @@ class Reader(Protocol):
 class Consumer(Protocol):
     """A member of the group. The worker uses it through `worker.broker.stream.Stream`."""
 
+    commits_on_revoke: bool
+    """False if work must be committed before each poll, because `Listener.revoked` is told too late."""
+
+    def subscribe(self, topics: Sequence[str]) -> None: ...
+
     def poll(self, timeout: float) -> Batch:
         """Whatever is ready; waits only while there is nothing."""
 
@@ -152,9 +178,6 @@ class Consumer(Protocol):
         """Stop or resume fetching, also for partitions that are assigned later."""
 
     def lag(self) -> dict[Partition, int]: ...
-
-    def ping(self) -> None:
-        """Ask a broker something: empty polls do not prove that one is there."""
 
     def close(self) -> None:
         """Leave the group without committing."""
@@ -200,6 +223,9 @@ class Producer(Protocol):
 
 
 class Admin(Protocol):
+    def ping(self) -> None:
+        """Ask a broker something: empty polls do not prove that one is there."""
+
     def topics(self, names: Collection[str] | None = None) -> dict[str, list[Partition]]:
         """The partitions of those named topics that exist, or of all topics in sight."""
 
@@ -229,8 +255,7 @@ class Admin(Protocol):
 class Broker(Protocol):
     """Makes clients for one cluster. They connect on first use, so making one never waits."""
 
-    def consumer(self, topics: Sequence[str], pattern: str | None, listener: Listener) -> Consumer:
-        """Join the group for these topics, and for those whose whole name matches the pattern."""
+    def consumer(self, listener: Listener) -> Consumer: ...
 
     def reader(self) -> Reader: ...
 

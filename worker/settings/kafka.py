@@ -1,12 +1,11 @@
 """The `kafka:` section: one set of typed settings for both clients."""
 
 import re
-from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
-from worker.errors import UsageError
+from worker.settings.section import Section
 
 Property = bool | int | float | str | list[int] | list[str]
 
@@ -18,7 +17,7 @@ _RESERVED_PROPERTIES = {
     r"partitioner|max\.in\.flight.*|delivery\.report\.only\.error|enable\.partition\.eof": _GUARANTEE,
     r".*serializer|.*\.cb|default\.topic\.config|test\.mock\..*": _GUARANTEE,
     r"partition\.assignment\.strategy": "is fixed: assignment is cooperative",
-    r"auto\.offset\.reset": "is set by kafka.start_from",
+    r"auto\.offset\.reset": "is fixed: a new group starts at the earliest offset",
     r"bootstrap\.servers|metadata\.broker\.list": "is set by kafka.bootstrap_servers",
     r"group\.id": "is set by kafka.group_id",
     r"group\.instance\.id|transactional\.id": "is set by kafka.replica_id and kafka.static_membership",
@@ -34,35 +33,7 @@ _RESERVED_PROPERTIES = {
 }
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        hide_input_in_errors=True,
-        coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
-    )
-
-    def secret(self, name: str) -> str | None:
-        """A secret given in place or in `<name>_file`. The file is read anew, since secrets are rotated."""
-        path: Path | None = getattr(self, f"{name}_file")
-        if path is None:
-            value: SecretStr | None = getattr(self, name)
-            return value.get_secret_value() if value else None
-        try:
-            return path.read_text(encoding="utf-8-sig").rstrip("\r\n")
-        except OSError as error:
-            raise UsageError(f"{name}_file: cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise UsageError(f"{name}_file: {path} is not UTF-8 text") from None
-
-    def _has_secret(self, name: str) -> bool:
-        if getattr(self, name) and getattr(self, f"{name}_file"):
-            raise ValueError(f"give {name} or {name}_file, not both")
-        return bool(self.secret(name))
-
-
-class TlsSettings(_Section):
+class TlsSettings(Section):
     """The broker's certificate and host name are always verified."""
 
     enabled: bool = True
@@ -87,7 +58,7 @@ class TlsSettings(_Section):
         return self
 
 
-class SaslSettings(_Section):
+class SaslSettings(Section):
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
     """How the worker signs in."""
     username: str | None = None
@@ -110,7 +81,7 @@ class SaslSettings(_Section):
     """OAUTHBEARER: scope to ask for."""
     token_file: FilePath | None = None
     """OAUTHBEARER: file that something else keeps a fresh token in, in place of `token_url`."""
-    extensions: dict[str, str] = {}
+    extensions: dict[str, str] = Field(default={})
     """OAUTHBEARER: SASL extensions, such as Confluent Cloud's `logicalCluster`."""
 
     @field_validator("mechanism", mode="before")
@@ -130,7 +101,7 @@ class SaslSettings(_Section):
         return self
 
 
-class KafkaSettings(_Section):
+class KafkaSettings(Section):
     bootstrap_servers: str
     """Brokers to start from: `host:port`, as a list or separated by commas."""
     group_id: str = Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")
@@ -139,16 +110,14 @@ class KafkaSettings(_Section):
     """Client library."""
     delivery: Literal["at-least-once", "exactly-once"] = "at-least-once"
     """With `exactly-once`, results, dead letters and offsets are committed in one transaction."""
-    start_from: Literal["earliest", "latest"] = "earliest"
-    """Where the group starts on a partition for which it has no offset."""
     replica_id: str | None = Field(None, pattern=r"^[A-Za-z0-9._-]{1,200}$")
     """Name of this replica, unique in the group and the same after a restart. Random if not set."""
     static_membership: bool = False
     """Keep this replica's partitions over a restart within the session timeout. Needs `replica_id`."""
     compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "none"
     """Codec for what the worker writes. It reads all of them."""
-    commit_interval_seconds: float = Field(0.1, ge=0, le=5)
-    """Time between commits while the worker keeps up. With a backlog it is five times as long."""
+    commit_interval_seconds: float | None = Field(None, ge=0, le=5)
+    """Time between commits: 0.5, or 0.1 for exactly-once. It grows toward 1 while commits are slow."""
     timeout_seconds: float = Field(20, ge=2, le=300)
     """How long a delivery, commit or other request may take before the work is tried again."""
     session_timeout_seconds: float = Field(30, ge=1, le=1800)
@@ -192,6 +161,8 @@ class KafkaSettings(_Section):
             raise ValueError("static_membership needs a replica_id that survives a restart")
         if self.max_poll_interval_seconds < self.session_timeout_seconds:
             raise ValueError("max_poll_interval_seconds must be at least session_timeout_seconds")
+        if (self.commit_interval_seconds or 0) > self.timeout_seconds / 2:
+            raise ValueError("commit_interval_seconds must be at most half of timeout_seconds")
         return self
 
     @property

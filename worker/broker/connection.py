@@ -1,0 +1,39 @@
+"""What both adapters derive from the settings."""
+
+import uuid
+
+from worker.broker.tokens import TokenSource
+from worker.engine.limits import MAX_TEXT_BYTES
+from worker.settings.kafka import KafkaSettings
+
+# Room for the largest text with its key, headers and tags.
+MAX_RECORD_BYTES = MAX_TEXT_BYTES * 3 // 2
+SEND_BUFFER_BYTES = MAX_TEXT_BYTES * 2
+# A broker sends a larger record all the same, on its own.
+FETCH_BYTES = 8 << 20
+CLOSE_SECONDS = 3
+
+
+class Connection:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.settings = settings
+        self.timeout = settings.timeout_seconds
+        self.timeout_ms = round(settings.timeout_seconds * 1000)
+        self.transactional_id = f"{settings.group_id}.{settings.replica_id or uuid.uuid4().hex}"
+        sasl = settings.sasl
+        self.tokens = TokenSource(sasl) if sasl and sasl.mechanism == "OAUTHBEARER" else None
+
+    def membership_options(self) -> dict[str, int | str]:
+        """Named as in the Java client."""
+        settings = self.settings
+        session_ms = round(settings.session_timeout_seconds * 1000)
+        options: dict[str, int | str] = {
+            "group.id": settings.group_id,
+            "session.timeout.ms": session_ms,
+            # A member learns of a rebalance by its heartbeat.
+            "heartbeat.interval.ms": min(session_ms // 10, 3000),
+            "max.poll.interval.ms": round(settings.max_poll_interval_seconds * 1000),
+        }
+        if settings.static_membership and settings.replica_id:
+            options["group.instance.id"] = settings.replica_id
+        return options

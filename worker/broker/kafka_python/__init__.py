@@ -1,0 +1,8 @@
+"""The adapter for kafka-python. It works around that library's defects through its public API only."""
+
+from worker.broker.kafka_python.admin import Admin
+from worker.broker.kafka_python.client import validate
+from worker.broker.kafka_python.reading import Consumer, Reader
+from worker.broker.kafka_python.writing import Writer
+
+__all__ = ["Admin", "Consumer", "Reader", "Writer", "validate"]

@@ -1,0 +1,118 @@
+"""Topics, offsets and permissions through kafka-python."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
+from kafka.admin import ConfigResource, OffsetSpec
+
+from worker.broker.connection import Connection
+from worker.broker.embedded import is_embedded
+from worker.broker.kafka_python.client import open_client, translate, trying_to
+from worker.broker.kafka_python.reading import theirs
+from worker.broker.port import NewTopic, Partition, RetryableError, Span
+
+
+class Admin:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    @cached_property
+    def _client(self) -> Any:
+        return open_client(KafkaAdminClient, self._connection, {})
+
+    @cached_property
+    def _embedded(self) -> bool:
+        with self._asking("describe the cluster") as client:
+            return is_embedded(client.describe_cluster().get("cluster_id"))
+
+    def ping(self) -> None:
+        with self._asking(f"reach {self._connection.settings.bootstrap_servers}") as client:
+            client.describe_cluster()
+
+    def topics(self, names: Collection[str] | None = None) -> dict[str, list[Partition]]:
+        return {
+            topic["name"]: [Partition(topic["name"], number) for number in range(len(topic["partitions"]))]
+            for topic in self._describe(names)
+            if topic["partitions"]
+        }
+
+    def create_topics(self, topics: Sequence[NewTopic]) -> None:
+        for topic in topics:
+            with self._asking(f"create {topic.name}") as client, suppress(errors.TopicAlreadyExistsError):
+                if self._embedded:  # It creates a topic on first use, and in no other way.
+                    options = {"allow_auto_create_topics": True}
+                    with closing(open_client(KafkaProducer, self._connection, options)) as producer:
+                        producer.partitions_for(topic.name)
+                else:
+                    shape = {"num_partitions": topic.partitions or -1, "configs": dict(topic.configs)}
+                    client.create_topics({topic.name: shape})
+
+    def topic_configs(self, topic: str) -> dict[str, str]:
+        if self._embedded:
+            return {}
+        with self._asking(f"read the settings of {topic}") as client:
+            answer = client.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+            entries = answer["topic"][topic]
+            if not entries:  # kafka-python drops the error code.
+                exists = self.topics([topic])
+                raise errors.TopicAuthorizationFailedError if exists else errors.UnknownTopicOrPartitionError
+        return {name: entry["value"] for name, entry in entries.items() if entry["value"] is not None}
+
+    def spans(self, partitions: Collection[Partition]) -> dict[Partition, Span]:
+        with self._asking(f"read the offsets of {', '.join({each.topic for each in partitions})}") as client:
+            starts, ends = (
+                client.list_partition_offsets(
+                    {TopicPartition(*each): spec for each in partitions}, "read_committed"
+                )
+                for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+            )
+        return {each: Span(starts[each].offset, ends[each].offset) for each in partitions}
+
+    def delete_records(self, partition: Partition, before: int) -> None:
+        with self._asking(f"delete records of {partition.topic}") as client:
+            client.delete_records({TopicPartition(*partition): before})
+
+    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
+        with self._asking(f"list the offsets of group {group}") as client:
+            offsets = client.list_group_offsets({group: [TopicPartition(*each) for each in partitions]})[
+                group
+            ]
+        return {Partition(*each): found.offset for each, found in offsets.items() if found.offset >= 0}
+
+    def set_committed(self, group: str, offsets: Mapping[Partition, int]) -> None:
+        with self._asking(f"alter the offsets of group {group}") as client:
+            for outcome in client.alter_group_offsets(group, theirs(offsets)).values():
+                if outcome is not errors.NoError:
+                    raise outcome
+
+    def allowed(self, topic: str) -> frozenset[str] | None:
+        found = [] if self._embedded else self._describe([topic])
+        operations = found[0].get("authorized_operations") if found else None
+        return None if operations is None else frozenset(operations)
+
+    def close(self) -> None:
+        if client := vars(self).pop("_client", None):
+            client.close()
+
+    def _describe(self, names: Collection[str] | None) -> list[Any]:
+        if names is not None and not names:
+            return []
+        with self._asking("describe topics") as client:
+            topics = client.describe_topics(None if names is None else list(names))
+        for topic in topics:
+            error = errors.for_code(topic["error_code"])
+            if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
+                raise translate(f"describe {topic['name']}", error())
+        return [topic for topic in topics if not topic["error_code"]]
+
+    @contextmanager
+    def _asking(self, what: str) -> Iterator[Any]:
+        try:
+            with trying_to(what):
+                yield self._client
+        except RetryableError:
+            self.close()  # It would keep asking a controller or coordinator that is gone.
+            raise

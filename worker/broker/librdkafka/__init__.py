@@ -1,0 +1,8 @@
+"""The adapter for librdkafka, through confluent-kafka."""
+
+from worker.broker.librdkafka.admin import Admin
+from worker.broker.librdkafka.client import validate
+from worker.broker.librdkafka.reading import Consumer, Reader
+from worker.broker.librdkafka.writing import Writer
+
+__all__ = ["Admin", "Consumer", "Reader", "Writer", "validate"]

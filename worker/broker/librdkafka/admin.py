@@ -1,0 +1,158 @@
+"""Topics, offsets and permissions through librdkafka."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future, wait
+from functools import cached_property
+from typing import Any
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+    admin,
+)
+
+from worker.broker.embedded import is_embedded
+from worker.broker.librdkafka.client import Client, ours, theirs
+from worker.broker.port import NewTopic, Partition, Span
+
+rd: Any = admin  # Its stubs leave out most of its classes.
+
+
+class Admin(Client):
+    @cached_property
+    def _client(self) -> Any:
+        # Only `create_topics` on the in-process cluster asks for a topic in a way that creates it.
+        with self._trying_to("start an admin client"):
+            return rd.AdminClient(self._config({"allow.auto.create.topics": True}))
+
+    @cached_property
+    def _embedded(self) -> bool:
+        return is_embedded(self._cluster_id())
+
+    def ping(self) -> None:
+        if self._embedded:  # It names no controller, which describe_cluster would wait for.
+            self.topics()
+        else:
+            self._ask(self._reaching, "describe_cluster")
+
+    def topics(self, names: Collection[str] | None = None) -> dict[str, list[Partition]]:
+        if self._embedded or names is None:
+            with self._trying_to("list topics"):
+                listed = self._client.list_topics(timeout=self._timeout).topics
+            counts = {name: len(listed[name].partitions) for name in listed if names is None or name in names}
+        else:
+            counts = {name: len(found.partitions) for name in names if (found := self._describe(name))}
+        return {name: [Partition(name, n) for n in range(count)] for name, count in counts.items() if count}
+
+    def create_topics(self, topics: Sequence[NewTopic]) -> None:
+        for topic in topics:
+            what = f"create {topic.name}"
+            if self._embedded:
+                with self._trying_to(what):
+                    self._client.list_topics(topic.name, self._timeout)
+            else:
+                new = rd.NewTopic(topic.name, topic.partitions or -1, config=dict(topic.configs))
+                self._ask(what, "create_topics", [new], unless=KafkaError.TOPIC_ALREADY_EXISTS)
+
+    def topic_configs(self, topic: str) -> dict[str, str]:
+        if self._embedded:
+            return {}
+        resource = rd.ConfigResource("topic", topic)
+        entries = self._ask(f"read the settings of {topic}", "describe_configs", [resource])
+        return {name: entry.value for name, entry in entries.items() if entry.value is not None}
+
+    def spans(self, partitions: Collection[Partition]) -> dict[Partition, Span]:
+        starts = self._offsets(partitions, rd.OffsetSpec.earliest())
+        ends = self._offsets(partitions, rd.OffsetSpec.latest())
+        return {partition: Span(starts[partition], ends[partition]) for partition in partitions}
+
+    def delete_records(self, partition: Partition, before: int) -> None:
+        self._ask(f"delete records of {partition.topic}", "delete_records", theirs({partition: before}))
+
+    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, int]:
+        offsets = self._group_offsets("list", group, [TopicPartition(*each) for each in partitions])
+        return {partition: offset for partition, offset in offsets.items() if offset >= 0}
+
+    def set_committed(self, group: str, offsets: Mapping[Partition, int]) -> None:
+        self._group_offsets("alter", group, theirs(offsets))
+
+    def allowed(self, topic: str) -> frozenset[str] | None:
+        found = None if self._embedded else self._describe(topic)
+        if not found or found.authorized_operations is None:
+            return None
+        return frozenset(operation.name for operation in found.authorized_operations)
+
+    def close(self) -> None:
+        if (client := vars(self).pop("_client", None)) is not None:
+            client.__exit__(None, None, None)  # It has no close().
+
+    @property
+    def _reaching(self) -> str:
+        return f"reach {self._connection.settings.bootstrap_servers}"
+
+    def _cluster_id(self) -> str:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                return str(self._client.cluster_id(0.2))
+            except KafkaException as exception:
+                self._client.poll(0)
+                if self._refusal or time.monotonic() > deadline:
+                    raise self._translate(self._reaching, exception.args[0]) from None
+
+    def _describe(self, topic: str) -> Any:
+        return self._ask(
+            f"describe {topic}",
+            "describe_topics",
+            TopicCollection([topic]),
+            include_authorized_operations=True,
+            unless=KafkaError.UNKNOWN_TOPIC_OR_PART,
+        )
+
+    def _offsets(self, partitions: Collection[Partition], spec: object) -> dict[Partition, int]:
+        if not partitions:
+            return {}
+        futures = self._client.list_offsets(
+            {TopicPartition(*partition): spec for partition in partitions},
+            isolation_level=IsolationLevel.READ_COMMITTED,
+            request_timeout=self._timeout,
+        )
+        return {
+            Partition(each.topic, each.partition): self._await(
+                f"read the offsets of {each.topic}", future
+            ).offset
+            for each, future in futures.items()
+        }
+
+    def _group_offsets(self, verb: str, group: str, partitions: list[TopicPartition]) -> dict[Partition, int]:
+        if not partitions:
+            return {}
+        what = f"{verb} the offsets of group {group}"
+        request = ConsumerGroupTopicPartitions(group, partitions)
+        with self._trying_to(what):
+            return ours(self._ask(what, f"{verb}_consumer_group_offsets", [request]).topic_partitions)
+
+    def _ask(self, what: str, method: str, *arguments: Any, unless: int | None = None, **options: Any) -> Any:
+        """Call a method that has one answer. The error code `unless` gives None."""
+        answer = getattr(self._client, method)(*arguments, request_timeout=self._timeout, **options)
+        (future,) = answer.values() if isinstance(answer, dict) else [answer]
+        return self._await(what, future, unless)
+
+    def _await(self, what: str, future: Future[Any], unless: int | None = None) -> Any:
+        while True:
+            done = wait([future], 0.1).done
+            self._client.poll(0)
+            self._raise_refusal()
+            if done:
+                break
+        try:
+            return future.result()
+        except KafkaException as exception:
+            if exception.args[0].code() == unless:
+                return None
+            raise self._translate(what, exception.args[0]) from None

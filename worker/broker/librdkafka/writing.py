@@ -1,0 +1,151 @@
+"""Producing with librdkafka."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import repeat
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from worker.broker.connection import CLOSE_SECONDS, MAX_RECORD_BYTES, SEND_BUFFER_BYTES, Connection
+from worker.broker.librdkafka.client import Client, theirs
+from worker.broker.port import BrokerError, Headers, Partition, RetryableError, TooLargeError
+
+_ANY_PARTITION = -1
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+
+
+class Writer(Client):
+    def __init__(self, connection: Connection, transactional: bool, batch_bytes: int) -> None:
+        super().__init__(connection)
+        self._failure: BrokerError | None = None
+        self._in_transaction = False
+        self._known_topics: set[str] = set()
+        options: dict[str, Any] = {
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",
+            "compression.type": connection.settings.compression,
+            "message.timeout.ms": connection.timeout_ms,
+            "message.max.bytes": MAX_RECORD_BYTES,
+            "queue.buffering.max.kbytes": SEND_BUFFER_BYTES // 1024,
+            "linger.ms": 3,
+        }
+        if transactional:
+            options["transactional.id"] = connection.transactional_id
+            options["transaction.timeout.ms"] = connection.timeout_ms
+            # The broker often asks for a retry just after a commit, and the default wait is 100 ms.
+            options["retry.backoff.ms"] = 10
+        self._options = self._config(options)
+        self._options["batch.size"] = min(batch_bytes, int(self._options.get("batch.size", batch_bytes)))
+        self._client = self._open({"delivery.report.only.error": True, "on_delivery": self._note_failure})
+        self._appender: Producer | None = None
+
+    def start_transactions(self) -> None:
+        with self._trying_to("start transactions"):
+            self._client.init_transactions(self._timeout)
+
+    def write(
+        self,
+        topic: str,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes | None],
+        headers: Sequence[Headers | None],
+        partition: int | None,
+    ) -> None:
+        if topic not in self._known_topics:
+            self._look_up(self._client, topic)
+            self._known_topics.add(topic)
+        number = _ANY_PARTITION if partition is None else partition
+        start = 0
+        while start < len(values):
+            # Positional arguments, driven from C, cost less than half of a loop with keywords.
+            rest = values[start:], keys[start:], repeat(number), repeat(None), repeat(None), repeat(0)
+            queued: list[None] = []
+            try:
+                queued.extend(map(self._client.produce, repeat(topic), *rest, headers[start:]))
+            except BufferError:
+                # Slow output holds the input back. Records time out, so the buffer does empty.
+                self._client.poll(0.02)
+                self._raise_failure()
+            except KafkaException as exception:
+                self._client.poll(0)
+                self._raise_failure()
+                raise self._translate(f"write to {topic}", exception.args[0]) from None
+            start += len(queued)
+        with self._trying_to(f"write to {topic}"):
+            self._client.poll(0)
+        self._raise_failure()
+
+    def confirm(self) -> None:
+        self._flush(self._client)
+
+    def append(self, partition: Partition, key: bytes | None, value: bytes | None) -> int:
+        self.confirm()
+        if self._appender is None:  # The main client hears only of failures, so it learns no offsets.
+            self._appender = self._open({})
+            self._look_up(self._appender, partition.topic)
+        reports: list[tuple[KafkaError | None, Message]] = []
+        with self._trying_to(f"write to {partition.topic}"):
+            self._appender.produce(
+                partition.topic, value, key, partition.number, lambda *r: reports.append(r)
+            )
+        self._flush(self._appender)
+        error, message = reports[0]
+        if error:
+            raise self._translate(f"write to {partition.topic}", error)
+        return message.offset() or 0
+
+    def begin(self) -> None:
+        with self._trying_to("begin a transaction"):
+            self._client.begin_transaction()
+        self._in_transaction = True
+
+    def commit(self, offsets: Mapping[Partition, int], membership: object) -> None:
+        with self._trying_to("commit the transaction"):
+            self._client.send_offsets_to_transaction(theirs(offsets), membership, self._timeout)
+            self._client.commit_transaction(self._timeout)
+        self._in_transaction = False
+
+    def close(self) -> None:
+        if self._in_transaction:  # Spares readers the wait for its timeout.
+            with suppress(KafkaException):
+                self._client.abort_transaction(CLOSE_SECONDS)
+        for client in (self._client, self._appender):
+            if client is not None:
+                with suppress(KafkaException):
+                    client.purge()
+                    client.close()
+
+    def _open(self, options: Mapping[str, Any]) -> Producer:
+        with self._trying_to("start a producer"):
+            return Producer({**self._options, **options})
+
+    def _look_up(self, client: Producer, topic: str) -> None:
+        """Left to itself, librdkafka asks about a new topic up to a second later."""
+        with self._trying_to(f"write to {topic}"):
+            client.list_topics(topic, self._timeout)
+
+    def _flush(self, client: Producer) -> None:
+        """flush() counts a failed delivery as done, so the reports decide."""
+        deadline = time.monotonic() + self._timeout + 2
+        with self._trying_to("confirm deliveries"):
+            while (waiting := client.flush(0.2)) and time.monotonic() < deadline:
+                self._raise_failure()
+        self._raise_failure()
+        if waiting:
+            raise RetryableError(f"{waiting} records were not acknowledged within {self._timeout:g} s")
+
+    def _note_failure(self, error: KafkaError | None, message: Message) -> None:
+        if error is None:
+            return
+        topic = message.topic() or ""
+        if error.code() in _TOO_LARGE:
+            self._failure = TooLargeError(topic)
+        elif not self._failure or error.code() not in (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT):
+            self._failure = self._translate(f"write to {topic}", error)
+
+    def _raise_failure(self) -> None:
+        self._raise_refusal()
+        if self._failure:
+            raise self._failure
