@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from worker.errors import WorkerError
+
 
 class Cause(StrEnum):
     INVALID_JSON = "invalid_json"
@@ -24,3 +26,7 @@ class RecordError(Exception):
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
         self.cause = cause
+
+
+class RegistryOutage(WorkerError):
+    """The schema registry does not answer. No record is to blame, so the worker waits."""

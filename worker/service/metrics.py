@@ -1,10 +1,18 @@
 """Every metric that the worker exports. docs/metrics.md is generated from these definitions."""
 
+import time
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
 from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
@@ -26,11 +34,12 @@ class BatchHistogram(Collector):
         self._labelnames = labels
         self._series: dict[tuple[str, ...], tuple[np.ndarray, float]] = {}
 
-    def observe(self, values: ArrayLike, *labels: str) -> None:
+    def observe(self, values: ArrayLike, *labels: str, weight: float = 1) -> None:
+        """`weight` is how many values each one stands for, where they are a sample."""
         ordered = np.sort(values)
         counts, total = self._series.get(labels, (0, 0.0))
         at_most = ordered.searchsorted(self._bounds, "right")
-        self._series[labels] = at_most + counts, total + float(ordered.sum())
+        self._series[labels] = counts + weight * at_most, total + weight * float(ordered.sum())
 
     def collect(self) -> Iterable[Metric]:
         family = HistogramMetricFamily(*self._family, labels=self._labelnames)
@@ -40,8 +49,22 @@ class BatchHistogram(Collector):
         return [family]
 
 
+class Stopwatch:
+    """Adds the time spent inside `with` to a counter."""
+
+    def __init__(self, counter: Counter) -> None:
+        self._counter = counter
+
+    def __enter__(self) -> None:
+        self._started = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        self._counter.inc(time.perf_counter() - self._started)
+
+
 class Metrics:
     def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(NAMESPACE, registry=self.registry)
         counter, gauge = self._counter, self._gauge
@@ -129,6 +152,20 @@ class Metrics:
             "learning_stopped", "1 when the model needs a learner that this release lacks.", "classifier"
         )
         self.snapshots = counter("snapshots", "Snapshots written by this replica.", "outcome")
+
+        self.stage = {stage: Stopwatch(self.stage_seconds.labels(stage)) for stage in STAGES}
+        self.delay.observe([])
+        self._stream_events = {
+            **{event: self.rebalances.labels(event) for event in ("assigned", "revoked", "lost")},
+            **{event: self.commits.labels(event) for event in ("committed", "aborted")},
+            "expired": self.expired,
+        }
+
+    def count_stream_event(self, event: str, count: int) -> None:
+        """A rebalance comes with a count of partitions; the others count themselves or records."""
+        change = {"assigned": count, "revoked": -count, "lost": -count}.get(event)
+        self._stream_events[event].inc(count if change is None else 1)
+        self.partitions.inc(change or 0)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, NAMESPACE, registry=self.registry)

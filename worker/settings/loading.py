@@ -22,9 +22,10 @@ _SECRET = re.compile(r"password|secret")
 def load_settings(path: Path | None, environment: Mapping[str, str] = os.environ) -> Settings:
     values = _read_file(path) if path else {}
     for variable, value in sorted(environment.items()):
+        keys = variable[len(PREFIX) :].lower().split("__")
         # Kubernetes injects NGRAM_WORKER_PORT and the like for a Service; none of those has a "__".
-        if variable.upper().startswith(PREFIX) and "__" in variable:
-            _override(values, variable[len(PREFIX) :].lower().split("__"), value)
+        if variable.upper().startswith(PREFIX) and (len(keys) > 1 or keys[0] in Settings.model_fields):
+            _override(values, keys, value)
     if not values and not path:
         raise UsageError(
             f"no settings: pass --config FILE, or set {PREFIX}KAFKA__BOOTSTRAP_SERVERS and so on"

@@ -76,7 +76,7 @@ class RegistrySettings(Section):
 
 
 class InputSettings(Section):
-    topics: Annotated[list[Topic], _ONE_OR_MORE] = []
+    topics: Annotated[list[Topic], _ONE_OR_MORE] = Field(default=[])
     """Topics to tag."""
     pattern: str | None = None
     """Regular expression: also tag each topic whose whole name matches it."""
@@ -115,7 +115,7 @@ class InputSettings(Section):
 class RouteSettings(Section):
     classifier: str | None = None
     """Classifier whose label picks the topic. Optional where there is only one."""
-    labels: dict[Label, Topic] = {}
+    labels: dict[Label, Topic] = Field(default={})
     """Topic for each label. Other labels go to `output.topic`."""
     abstained: Topic | None = None
     """Topic for documents that got no label."""
@@ -146,8 +146,8 @@ class OutputSettings(Section):
 
     @model_validator(mode="after")
     def _check_field(self) -> Self:
-        if self.shape == "result" and self.tags_field in ("id", "source"):
-            raise ValueError(f"tags_field cannot be {self.tags_field!r}: a result has that field already")
+        if self.tags_field in (("id", "source") if self.shape == "result" else ("text",)):
+            raise ValueError(f"tags_field cannot be {self.tags_field!r}: the output uses that field already")
         return self
 
     @property
@@ -243,6 +243,10 @@ class Settings(Section):
     def learners(self) -> list[str]:
         """The names of the classifiers that learn."""
         return [name for name, classifier in self.classifiers.items() if classifier.learn]
+
+    @property
+    def stall_seconds(self) -> float:
+        return self.processing.stall_seconds or 4 * self.kafka.timeout_seconds
 
     @property
     def journal_topic(self) -> str:
