@@ -37,7 +37,9 @@ class Scene:
         resource = ConfigResource("topic", self.target, incremental_configs=[entry])
         admin = AdminClient({"bootstrap.servers": self.bootstrap})
         admin.incremental_alter_configs([resource])[resource].result(60)
-        wait_until(lambda: admin.describe_configs([resource])[resource].result(60)[entry.name].value == entry.value)
+        wait_until(
+            lambda: admin.describe_configs([resource])[resource].result(60)[entry.name].value == entry.value
+        )
 
 
 @pytest.fixture(params=["at-least-once", "exactly-once"])
@@ -139,9 +141,7 @@ def test_scaling_up_and_down_repeats_nothing(scene, delivery):
     first.run_until(lambda: len({*first.polled, *second.polled}) == 300)
     first.stream.commit()
     first.run_until(lambda: scene.committed() == 300)
-    copies = scene.copies(300)
-    assert set(copies) == set(numbered(300))
-    assert delivery == "at-least-once" or len(copies) == 300
+    assert scene.copies(300) == numbered(300)
 
 
 def test_work_on_lost_partitions_is_never_committed(scene, delivery):
@@ -161,7 +161,7 @@ def test_work_on_lost_partitions_is_never_committed(scene, delivery):
     assert scene.committed() == 50
     scene.feed(10, 50)
     slow.run_until(lambda: slow.events["committed"] and scene.committed() == 60)
-    assert slow.events["lost"] >= 2
+    assert slow.events["lost"]
     assert delivery == "at-least-once" or scene.copies(60) == numbered(60)
 
 

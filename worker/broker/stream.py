@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 
 from worker.broker.lookout import Lookout
 from worker.broker.port import Batch, Broker, Headers, Partition, RetryableError
@@ -181,7 +182,8 @@ class Stream:
         else:
             self._producer.abort()
             if self._subscription:
-                self._poll_consumer(0)  # Serves rebalances, however long the trouble lasts.
+                with suppress(RetryableError):
+                    self._poll_consumer(0)  # Serves rebalances, however long the trouble lasts.
                 self._consumer.rewind()
             self._recover_at = None
 
@@ -189,6 +191,8 @@ class Stream:
 
     def assigned(self, partitions: Collection[Partition]) -> None:
         self._joined = True
+        if not self._consumer.commits_on_revoke:  # Such a client starts again from the committed offsets.
+            self._give_up_work("the group rebalanced")
         self._report("assigned", partitions, logging.INFO)
 
     def revoked(self, partitions: Collection[Partition]) -> None:

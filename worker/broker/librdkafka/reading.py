@@ -87,7 +87,7 @@ def _batch(messages: list[Message]) -> Batch:
 class _Fetching(Client):
     def __init__(self, connection: Connection, options: Mapping[str, Any]) -> None:
         super().__init__(connection)
-        self._options = {**_OPTIONS, **options}
+        self._options = {**_OPTIONS, "socket.timeout.ms": connection.timeout_ms, **options}
         # For each partition, the next offset to be polled, where known.
         self._next: dict[Partition, int] = {}
 
@@ -175,7 +175,8 @@ class Consumer(_Fetching):
         self._listener = listener
         self._owned: set[Partition] = set()
         self._taken: set[Partition] = set()  # During the current poll.
-        self._polled: set[Partition] = set()  # Since the last rewind.
+        self._polled: set[Partition] = set()  # Those that a rewind must move.
+        self._member_id: str | None = None
         self._paused = False
 
     def subscribe(self, topics: Sequence[str]) -> None:
@@ -195,35 +196,30 @@ class Consumer(_Fetching):
             messages = [each for each in messages if (each.topic(), each.partition()) not in gone]
         batch = _batch(messages)
         self._polled.update(batch.next_offsets)
-        if not self._taken.isdisjoint(batch.next_offsets):
-            raise RetryableError("a partition was taken and given back during one poll")
+        if not self._taken.isdisjoint(self._polled):
+            raise RetryableError("partitions were taken and given back during one poll")
         if batch:
             self._check_continuity(batch)
         return batch
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
-        wanted = theirs(offsets)
+        """Without a coordinator, librdkafka gives up after the session timeout."""
         deadline = time.monotonic() + self._timeout
-
-        def commit() -> None:
-            while True:
-                try:
-                    ours(self._client.commit(offsets=wanted, asynchronous=False))
-                    return
-                except KafkaException as exception:
-                    # The group takes commits again once it has agreed; giving up would repeat the work.
-                    rebalancing = exception.args[0].code() == KafkaError.REBALANCE_IN_PROGRESS
-                    if not rebalancing or time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.05)
-
-        with self._trying_to("commit"):
-            within(self._timeout, "commit", commit)
+        while True:
+            try:
+                ours(self._client.commit(offsets=theirs(offsets), asynchronous=False))
+                return
+            except KafkaException as exception:
+                # The group takes commits again once it has agreed; giving up would repeat the work.
+                rebalancing = exception.args[0].code() == KafkaError.REBALANCE_IN_PROGRESS
+                if not rebalancing or time.monotonic() > deadline:
+                    raise self._translate("commit", exception.args[0]) from None
+                time.sleep(0.05)
 
     def membership(self) -> object:
         membership = self._client.consumer_group_metadata()
-        # A broker takes a transaction's offsets unchecked if they name no member.
-        if not self._client.memberid():
+        # An evicted member has no id, and a broker takes offsets unchecked if they name no member.
+        if not self._member_id or self._client.memberid() != self._member_id:
             raise RetryableError("cannot commit: this replica is no longer in the group")
         return membership
 
@@ -273,18 +269,24 @@ class Consumer(_Fetching):
         client.incremental_assign(partitions)
         # librdkafka remembers a pause even for a partition that went away and came back.
         (client.pause if self._paused else client.resume)(partitions)
-        assigned = {Partition(each.topic, each.partition) for each in partitions}
+        assigned = set(ours(partitions))
+        if (member_id := client.memberid()) != self._member_id and self._owned:
+            # Evicted in mid-rebalance, librdkafka keeps partitions that others may have worked on since.
+            kept = set(self._owned)
+            self._listener.lost(self._release(kept))
+            self._polled |= kept
+            assigned |= kept
+        self._member_id = member_id
         self._owned |= assigned
         self._listener.assigned(assigned)
 
     def _on_revoke(self, _: confluent_kafka.Consumer, partitions: list[TopicPartition]) -> None:
-        self._listener.revoked(self._release(partitions))
+        self._listener.revoked(self._release(set(ours(partitions))))
 
     def _on_lost(self, _: confluent_kafka.Consumer, partitions: list[TopicPartition]) -> None:
-        self._listener.lost(self._release(partitions))
+        self._listener.lost(self._release(set(ours(partitions))))
 
-    def _release(self, partitions: list[TopicPartition]) -> set[Partition]:
-        released = {Partition(each.topic, each.partition) for each in partitions}
+    def _release(self, released: set[Partition]) -> set[Partition]:
         self._owned -= released
         self._polled -= released
         self._taken |= released
