@@ -1,0 +1,209 @@
+"""From a ranking to the chance that each of its labels is right.
+
+What a model stores is a record of how it did on examples that it had not learned, in integers. The curve
+through them is derived, so floating point never reaches the model's bytes.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from worker.engine.compiled import I16, I32, I64, U8, Bools, Floats, kernel, part
+from worker.engine.method import Arrays, Labels, Ranking
+from worker.engine.modelfile import array
+from worker.engine.predictions import LOW_CONFIDENCE, NO_TEXT, UNFAMILIAR
+
+PRECISION = 1024
+MAX_RECORDS = 6_000
+WINDOW = 256  # Examples learned one at a time join the record in windows of this many.
+# Columns of a record. Then come the merit of each leading label.
+RIGHT, FAMILIARITY, SIZE, MERITS = range(4)
+TERMS = 7
+
+# The curves before any evidence, for the first label and for the others, and how firmly each term is held.
+ONE_LABEL_PRIOR = np.array([[-0.8, 3.0, 3.5, 1.0, 0.5, 0, 0], [-0.8, 3.0, 3.5, 1.0, 0, 0, 0]])
+SEVERAL_LABELS_PRIOR = np.array([[-2.0, 1.0, 1.0, 7.0, 0, 0, 0], [-4.0, 0, 0, 10.0, 0, 0, 0]])
+FIRMNESS = np.diag([0.5, 0.1, 0.1, 0.1, 0.5, 3.0, 3.0])
+LEAST_FAMILIARITY = 0.04
+UNFAMILIAR_CONFIDENCE = 0.3  # At most.
+
+
+def places(multi_label: bool) -> int:
+    """How many leading labels a record holds."""
+    return 8 if multi_label else 3
+
+
+def to_records(ranking: Ranking, truths: Sequence[Labels]) -> I16:
+    right = [
+        [label in truth for label in labels]
+        for labels, truth in zip(ranking.labels.tolist(), truths, strict=True)
+    ]
+    top = ranking.labels.shape[1]
+    columns = [
+        np.array(right, np.int64).reshape(-1, top) @ (1 << np.arange(top)),
+        ranking.familiarity * PRECISION,
+        ranking.sizes,
+        ranking.merits * PRECISION,
+    ]
+    return np.clip(np.column_stack(columns).round(), -32767, 32767).astype(np.int16)
+
+
+class Calibration:
+    """Immutable, so that a model's copies can share one."""
+
+    def __init__(self, multi_label: bool, records: I16 | None = None, pending: I16 | None = None) -> None:
+        none = np.empty((0, MERITS + places(multi_label)), np.int16)
+        self.multi_label = multi_label
+        self.records = none if records is None else records
+        self.pending = none if pending is None else pending
+
+    def observe(self, records: I16) -> "Calibration":
+        """Takes in how the model did on examples just before it learned them."""
+        kept, pending = self.records, np.concatenate([self.pending, records])
+        while len(pending) >= WINDOW:
+            window, pending = pending[:WINDOW], pending[WINDOW:]
+            # People often send only the mistakes, which would teach the model that it is always wrong.
+            if was_right(window).mean() >= 0.75 * (was_right(kept).mean() if len(kept) else 0.4):
+                kept = np.concatenate([kept, window])[-max(MAX_RECORDS, len(kept)) :]
+        observed = Calibration(self.multi_label, kept, pending)
+        if kept is self.records:
+            observed.__dict__ = self.__dict__ | observed.__dict__  # The curves still hold.
+        return observed
+
+    def judge(
+        self, ranking: Ranking, bounds: I64, min_confidence: float, can_tell: bool
+    ) -> tuple[Floats, U8]:
+        """The confidence in each ranked label, and the reason to abstain on each text, if any.
+
+        Where there is no text or no choice of labels, the ranking is blanked.
+        """
+        limits = float(min_confidence), self.least_familiarity
+        return _judge(*ranking, bounds, self._curves, limits, self.multi_label, can_tell)
+
+    @cached_property
+    def least_familiarity(self) -> float:
+        """Half of what nearly all held-out texts reach. A text below it is unlike anything learned."""
+        usual = np.quantile(self.records[:, FAMILIARITY], 0.02) / PRECISION if len(self.records) else 0
+        return max(min(float(usual) / 2, 0.3), LEAST_FAMILIARITY)
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.records.tobytes()).digest()
+
+    @cached_property
+    def _curves(self) -> Floats:
+        priors = SEVERAL_LABELS_PRIOR if self.multi_label else ONE_LABEL_PRIOR
+        records = self.records
+        terms = _all_terms(
+            records[:, MERITS:] / PRECISION,
+            records[:, FAMILIARITY] / PRECISION,
+            records[:, SIZE].astype(np.int32),
+        )
+        right = records[:, RIGHT, None] >> np.arange(terms.shape[1]) & 1
+        present = records[:, MERITS:] != 0
+        first = np.arange(terms.shape[1]) == 0
+        groups = present & first, present & ~first
+        return np.array(
+            [_fit(terms[group], right[group], prior) for group, prior in zip(groups, priors, strict=True)]
+        )
+
+    def store(self) -> Arrays:
+        return {"calibration.records": self.records.ravel(), "calibration.pending": self.pending.ravel()}
+
+    @classmethod
+    def restore(cls, arrays: Arrays, multi_label: bool) -> "Calibration":
+        parts = (array(arrays, f"calibration.{name}", np.int16) for name in ("records", "pending"))
+        return cls(multi_label, *(values.reshape(-1, MERITS + places(multi_label)) for values in parts))
+
+
+def was_right(records: I16) -> Bools:
+    right: Bools = (records[:, RIGHT] & 1 == 1) & (records[:, MERITS] > 0)
+    return right
+
+
+def _fit(terms: Floats, right: I32, prior: Floats) -> Floats:
+    """Logistic regression, drawn toward the prior, by Newton's method with steps that are halved until they help."""
+
+    def loss(curve: Floats) -> float:
+        logits = np.einsum("ij,j", terms, curve)
+        return float(
+            np.sum(np.logaddexp(0, logits) - right * logits)
+            + (curve - prior) @ FIRMNESS @ (curve - prior) / 2
+        )
+
+    curve, best = prior, loss(prior)
+    for _ in range(40):
+        chances = 0.5 + 0.5 * np.tanh(np.einsum("ij,j", terms, curve) / 2)
+        slope = np.einsum("ij,i", terms, chances - right) + FIRMNESS @ (curve - prior)
+        step = np.linalg.solve(
+            np.einsum("ij,ik", terms * (chances * (1 - chances))[:, None], terms) + FIRMNESS, slope
+        )
+        while (reached := loss(curve - step)) > best + 1e-9:
+            step /= 2
+        curve, best, gain = curve - step, reached, best - reached
+        if gain < 1e-4:
+            break
+    return curve
+
+
+@part
+def _terms(merits: Floats, text: int, place: int, familiarity: float, log_size: float) -> tuple[float, ...]:
+    merit = merits[text, place]
+    lead = merit - merits[text, 0 if place else 1]
+    return 1.0, lead, np.sign(lead) * np.sqrt(abs(lead)), merit, familiarity, log_size, lead * log_size
+
+
+@part
+def _log_size(size: int) -> float:
+    return float(np.log(min(max(size, 1), 4096) / 64))
+
+
+@kernel
+def _all_terms(merits: Floats, familiarity: Floats, sizes: I32) -> Floats:
+    terms = np.empty((len(merits), merits.shape[1], TERMS))
+    for text in range(len(merits)):
+        for place in range(merits.shape[1]):
+            own = _terms(merits, text, place, familiarity[text], _log_size(sizes[text]))
+            for term in range(TERMS):
+                terms[text, place, term] = own[term]
+    return terms
+
+
+@kernel
+def _judge(
+    labels: I32,
+    scores: Floats,
+    merits: Floats,
+    familiarity: Floats,
+    sizes: I32,
+    bounds: I64,
+    curves: Floats,
+    limits: tuple[float, float],
+    multi_label: bool,
+    can_tell: bool,
+) -> tuple[Floats, U8]:
+    min_confidence, least_familiarity = limits
+    confidences, reasons = np.empty(merits.shape), np.empty(len(merits), np.uint8)
+    for text in range(len(merits)):
+        has_text = bounds[text + 1] - bounds[text] > 1
+        is_familiar = familiarity[text] >= least_familiarity and merits[text, 0] > 0
+        # The record holds next to nothing like an unfamiliar text, so its curve cannot be trusted there.
+        most, left, log_size = 1.0 if is_familiar else UNFAMILIAR_CONFIDENCE, 1.0, _log_size(sizes[text])
+        for place in range(merits.shape[1]):
+            if not (has_text and can_tell):
+                labels[text, place], scores[text, place] = -1, 0.0
+            own, logit = _terms(merits, text, place, familiarity[text], log_size), 0.0
+            for term in range(TERMS):
+                logit += curves[min(place, 1), term] * own[term]
+            most = min(1 / (1 + np.exp(-logit)), most, left) if labels[text, place] >= 0 else 0.0
+            left -= 0.0 if multi_label else most
+            confidences[text, place] = most
+        if not has_text:
+            reasons[text] = NO_TEXT
+        elif labels[text, 0] < 0 or (min_confidence > 0 and not is_familiar):
+            reasons[text] = UNFAMILIAR
+        else:
+            reasons[text] = LOW_CONFIDENCE if confidences[text, 0] < min_confidence else 0
+    return confidences, reasons

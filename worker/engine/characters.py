@@ -1,0 +1,66 @@
+"""What cleaning knows of each character, from tables that do not change with the Python version."""
+
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from worker.engine.compiled import I64, U8, U32, Bools
+
+TABLES_FILE = Path(__file__).with_name("unicode.npz")
+CODES = 0x32400  # No letter lies above this.
+ENTITY_MASK = (1 << 48) - 1
+SPACE = 32
+
+BLANK, LETTER, MARK, DIGIT, APOSTROPHE, PUNCTUATION, EMOJI, INVISIBLE = range(8)
+# UNSPACED is an alphabet written without spaces, such as Thai. IDEOGRAPHIC includes kana, Hangul and emoji.
+LATIN, ALPHABET, UNSPACED, IDEOGRAPHIC = range(4)
+
+Rules = Literal["words", "language", "letters", "punctuation"]
+KEPT_KINDS: dict[Rules, list[int]] = {
+    "words": [LETTER, MARK, DIGIT, EMOJI],
+    "language": [LETTER, MARK],  # Also drops URLs, addresses, identifiers and stray Latin names.
+    "letters": [LETTER, MARK, APOSTROPHE],
+    "punctuation": [LETTER, MARK, DIGIT, APOSTROPHE, PUNCTUATION, EMOJI],
+}
+
+
+class Characters(NamedTuple):
+    """The tables for one set of rules."""
+
+    plain: U8  # What a byte becomes, or 0 where it needs a closer look.
+    simple: U32  # What a character becomes, or 0 where it vanishes, expands or may join the one before.
+    kinds: U8
+    scripts: U8
+    kept: Bools  # By kind.
+    folded_codes: U32  # Sorted; `folds` has up to four characters for each.
+    folds: U32
+    pairs: I64  # Sorted, first << 32 | second; `composed` has up to two characters for each.
+    composed: U32
+    entity_keys: I64  # Sorted hashes of HTML entity names.
+    entity_codes: U32
+    for_language: bool
+
+
+@cache
+def characters(rules: Rules) -> Characters:
+    with np.load(TABLES_FILE) as file:
+        tables = dict(file)
+    kinds, folds = tables["kinds"], tables["folds"]
+    kept = np.isin(np.arange(INVISIBLE + 1), KEPT_KINDS[rules])
+
+    folded = np.arange(CODES, dtype=np.uint32)
+    folded[tables["folded_codes"]] = folds[:, 0]
+    involved = np.isin(kinds, [MARK, INVISIBLE]) & (tables["scripts"] == LATIN) | (kinds == INVISIBLE)
+    involved[tables["pairs"] & 0xFFFFFFFF] = True
+    simple = np.where(kept[kinds[folded]], folded, SPACE).astype(np.uint32)
+    simple[involved[folded]] = 0
+    simple[tables["folded_codes"][folds[:, 1] > 0]] = 0
+
+    plain = np.zeros(256, np.uint8)
+    plain[:128] = simple[:128]
+    plain[list(b"<&\x1b")] = 0
+    if rules == "language":
+        plain[ord("!") : ord("a")] = plain[ord("{") : ord("~") + 1] = 0
+    return Characters(plain, simple, kept=kept, for_language=rules == "language", **tables)

@@ -1,0 +1,42 @@
+"""How every kernel is compiled, and the array types that kernels take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+I16 = NDArray[np.int16]
+I32 = NDArray[np.int32]
+I64 = NDArray[np.int64]
+U8 = NDArray[np.uint8]
+U16 = NDArray[np.uint16]
+U32 = NDArray[np.uint32]
+U64 = NDArray[np.uint64]
+
+# Indexing with `u(i)` spares numba's test for a negative index, which doubles the cost of a tight loop.
+u: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+
+
+def kernel(function: Function) -> Function:
+    """Compiled on first use and cached on disk; runs without the GIL. Indexing is unchecked."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def part(function: Function) -> Function:
+    """A piece of a kernel. It cannot allocate, so it need not count references to the arrays it is given."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def bounds_of(sizes: Any) -> I64:
+    """Where each of several runs, laid end to end, starts; and where the last one ends."""
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=bounds[1:], dtype=np.int64)
+    return bounds

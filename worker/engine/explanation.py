@@ -1,0 +1,53 @@
+"""Which parts of a text decided its label."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from worker.engine.characters import IDEOGRAPHIC, SPACE, characters
+from worker.engine.cleaning import clean_with_origins
+from worker.engine.method import Method
+from worker.engine.predictions import Prediction
+from worker.engine.texts import pack
+
+
+class Span(NamedTuple):
+    """text[start:end] speaks for the label if its weight is positive, else for the rival. Sizes add up to 1."""
+
+    start: int
+    end: int
+    weight: float
+
+
+class Explanation(NamedTuple):
+    prediction: Prediction
+    label: str | None  # The best guess, also where the prediction abstains.
+    rival: str | None
+    spans: list[Span]
+
+
+def deciding_spans(method: Method, text: str, label: int, rival: int) -> list[Span]:
+    """One span for each word or ideograph. An n-gram's evidence is shared among its letters."""
+    packed = pack([text])
+    cleaned, origins = clean_with_origins(packed, method.rules)
+    starts, ends, weights = method.evidence(cleaned, label, rival)
+    is_letter = cleaned.chars != SPACE
+    letters_before = np.concatenate([[0], np.cumsum(is_letter)])
+    each = weights / np.maximum(letters_before[ends] - letters_before[starts], 1)
+    size = len(is_letter) + 1
+    by_letter = np.cumsum(np.bincount(starts, each, size) - np.bincount(ends, each, size))[:-1] * is_letter
+
+    alone = characters(method.rules).scripts[cleaned.chars] == IDEOGRAPHIC
+    firsts = np.flatnonzero(is_letter & (alone | ~np.roll(is_letter, 1)))
+    lasts = np.flatnonzero(is_letter & (alone | ~np.roll(is_letter, -1)))
+    totals = np.add.reduceat(by_letter, firsts) if len(firsts) else np.empty(0)
+    totals /= np.abs(totals).sum() or 1
+
+    # Origins count bytes of the packed text; spans count characters of the original.
+    data = packed.data[packed.starts[0] : packed.ends[0]]
+    characters_before = np.concatenate([[0], np.cumsum(data & 0xC0 != 0x80)])
+    where = characters_before[origins - packed.starts[0]]
+    spans = map(
+        Span, where[firsts].tolist(), np.maximum(where[lasts + 1], where[lasts] + 1).tolist(), totals.tolist()
+    )
+    return [span for span in spans if abs(span.weight) > 1e-9]

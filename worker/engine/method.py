@@ -1,0 +1,129 @@
+"""What `Classifier` needs from a classification method.
+
+A method sees cleaned text and label numbers. Names, repeats, confidence and the file are the classifier's.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worker.engine.characters import Rules
+from worker.engine.cleaning import Cleaned
+from worker.engine.compiled import I32, I64, Bools, Floats
+
+Labels = tuple[int, ...]
+Arrays = dict[str, NDArray[Any]]
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user chose for training. None leaves the choice to the method."""
+
+    multi_label: bool = False
+    ngrams: tuple[int, ...] | None = None
+    profile_size: int | None = None
+    idf: str = "categories"
+    skip_ranks: int = 0
+
+
+class Ranking(NamedTuple):
+    """The leading labels for each text, best first. Where labels run out: label -1, and 0 for the rest."""
+
+    labels: I32  # [texts, top]
+    scores: Floats  # [texts, top]: the method's own measure, as users see it.
+    # [texts, top]: what confidence is estimated from. Higher is better, 0 or less is no evidence, and a
+    # clear match is about 1. What `learn` returns must come out the same on every processor.
+    merits: Floats
+    familiarity: Floats  # [texts]: the share of the text's n-grams that the model knows.
+    sizes: I32  # [texts]: how many n-grams the text has.
+
+    @classmethod
+    def blank(cls, texts: int, top: int) -> "Ranking":
+        shape = texts, top
+        labels = np.full(shape, -1, np.int32)
+        return cls(labels, np.zeros(shape), np.zeros(shape), np.zeros(texts), np.zeros(texts, np.int32))
+
+    @classmethod
+    def join(cls, pieces: Sequence["Ranking"]) -> "Ranking":
+        return pieces[0] if len(pieces) == 1 else cls(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+class Example(NamedTuple):
+    labels: Labels  # May name the next unused label numbers, which adds them.
+    identity: int  # A 63-bit digest of the example's id, or of its content.
+    replaces: Labels = ()  # The labels that the same example had before, if this is a correction.
+    same_text: bool = False  # Whether a correction has the text that it had before.
+
+
+class Evidence(NamedTuple):
+    """How far the cleaned characters starts[i]:ends[i] speak for a label and against its rival."""
+
+    starts: I64
+    ends: I64
+    weights: Floats
+
+
+class Profile(NamedTuple):
+    ngram_count: int
+    leading: list[str]
+
+
+class Training(Protocol):
+    """A training set, prepared once and then fitted on several subsets."""
+
+    def fit(self, subset: I64, progress: Progress) -> "Method": ...
+
+
+class Method(Protocol):
+    rules: Rules
+    learner_version: int  # Of this model. Learning needs it to equal LEARNER_VERSION.
+    LEARNER_VERSION: int
+
+    @classmethod
+    def cleaning_rules(cls) -> Rules:
+        """The rules that new models are trained with."""
+
+    @classmethod
+    def prepare(
+        cls, texts: Cleaned, examples: Sequence[Example], label_count: int, options: Options
+    ) -> Training:
+        """Raises `UsageError` on an option that does not apply. There may be no examples and no labels."""
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], arrays: Arrays, label_count: int) -> Self:
+        """Raises `ValueError` or `KeyError` on anything that would let a kernel read out of bounds."""
+
+    def store(self) -> tuple[dict[str, Any], Arrays]:
+        """JSON values and integer arrays. Equal content gives equal values, however it was reached."""
+
+    def copy(self) -> Self: ...
+
+    def digest(self) -> bytes:
+        """Of the whole content, kept up as it changes."""
+
+    def rank(self, texts: Cleaned, top: int, allowed: Bools) -> Ranking:
+        """Several threads may rank at once, but never during `learn`."""
+
+    def learn(self, texts: Cleaned, examples: Sequence[Example], top: int) -> Ranking:
+        """Learns in order, and gives each example's ranking from just before it was learned.
+
+        Neither the model nor the rankings may depend on how the examples are cut into calls.
+        """
+
+    def evidence(self, text: Cleaned, label: int, rival: int) -> Evidence:
+        """For one text. The rival is -1 where there is none."""
+
+    def settings(self) -> dict[str, Any]:
+        """What `model info` shows."""
+
+    def size(self) -> tuple[int, int]:
+        """Distinct n-grams, and bytes of memory."""
+
+    def profiles(self, leading: int) -> list[Profile]: ...
+
+    def cosines(self) -> Floats:
+        """Between each pair of profiles: [labels, labels]."""

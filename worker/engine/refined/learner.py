@@ -1,0 +1,83 @@
+"""Learning one example at a time. Changing what it computes needs a new `Refined.LEARNER_VERSION`."""
+
+import hashlib
+import struct
+from collections.abc import Sequence
+from math import isqrt
+
+import numpy as np
+
+from worker.engine.method import Example, Ranking
+from worker.engine.refined.kernels import LEARN, REHEARSE, STEP_SIZE, UNLEARN
+from worker.engine.refined.memory import Memory, Remembered, to_examples
+from worker.engine.refined.ngrams import Ngrams
+from worker.engine.refined.weights import Weights
+
+REHEARSALS = 12  # Remembered examples that are solved again after each new one.
+PULL = (
+    16  # A new example also adds itself to its profile, at 1/PULL of the margin, even if it is already right.
+)
+RARITY_BONUS = 16  # In 16ths: how much wider the margin of the rarest labels is.
+
+
+def margin(unit: int, examples: int, most_examples: int, bonus: int) -> int:
+    """A label with few examples must win them by more, or it would be recognised only in those."""
+    share = isqrt((examples << 16) // max(most_examples, examples, 1))
+    return unit + unit * bonus * (256 - share) // (16 * 256)
+
+
+class Learner:
+    def __init__(self, memory: Memory, counts: list[int], lessons: int = 0) -> None:
+        self.memory = memory
+        self.counts = counts  # Examples of each label.
+        self.lessons = lessons  # Examples learned one at a time. It seeds the random choices.
+
+    def copy(self) -> "Learner":
+        return Learner(self.memory.copy(), self.counts.copy(), self.lessons)
+
+    def learn(self, weights: Weights, ngrams: Ngrams, examples: Sequence[Example], top: int) -> Ranking:
+        """Which steps to take never depends on their results, so all are planned first and run in one call."""
+        involved: dict[Remembered, int] = {}
+        steps: list[int] = []
+        new = [Remembered.of(one.identity, one.labels, ngrams, i) for i, one in enumerate(examples)]
+        involved.update(zip(new, range(len(new)), strict=True))
+        pull = 0 if weights.multi_label else weights.unit // PULL
+        for example, remembered in zip(examples, new, strict=True):
+            plan = self._plan(example, remembered)
+            most, label_count, seed = max(self.counts), len(self.counts), self.lessons & 0xFFFF
+            for one, action in plan:
+                wanted = margin(weights.unit, self.counts[one.shelf], most, RARITY_BONUS)
+                number = involved.setdefault(one, len(involved))
+                steps += number, action, wanted, label_count, seed, (0, pull, -pull)[action]
+
+        solved = to_examples(list(involved))
+        weights.widen(len(self.counts))
+        before = weights.run(solved, np.array(steps, np.int64).reshape(-1, STEP_SIZE), top)
+        for one, shares in zip(involved, solved.shares, strict=True):
+            one.shares = shares.tobytes()
+        return Ranking(*(column[: len(new)] for column in before))
+
+    def _plan(self, example: Example, new: Remembered) -> list[tuple[Remembered, int]]:
+        memory, counts = self.memory, self.counts
+        self.lessons += 1
+        stream = hashlib.shake_128(self.lessons.to_bytes(8, "little")).digest(4 * (REHEARSALS + 1))
+        eviction, *draws = struct.unpack(f"<{REHEARSALS + 1}I", stream)
+
+        plan = []
+        if earlier := memory.by_identity.get(example.identity):
+            memory.remove(earlier)
+            plan.append((earlier, UNLEARN))
+        counts += [0] * (max(example.labels) + 1 - len(counts))
+        for label in example.replaces:
+            counts[label] = max(counts[label] - 1, 0)
+        for label in example.labels:
+            counts[label] += 1
+        memory.make_room_for(len(new.amounts), eviction)
+        memory.add(new)
+        plan.append((new, LEARN))
+
+        for draw in draws:
+            place, label = divmod(draw, len(counts))
+            if label < len(memory.shelves) and (shelf := memory.shelves[label]):
+                plan.append((shelf[place % len(shelf)], REHEARSE))
+        return plan

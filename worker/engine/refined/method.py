@@ -1,0 +1,208 @@
+"""The `refined` method, as `Classifier` uses it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+
+from worker.engine.characters import Rules
+from worker.engine.cleaning import Cleaned
+from worker.engine.compiled import I64, Bools, Floats
+from worker.engine.method import Arrays, Evidence, Example, Options, Profile, Progress, Ranking
+from worker.engine.modelfile import array
+from worker.engine.refined import kernels, names, ngrams, table
+from worker.engine.refined.learner import Learner
+from worker.engine.refined.memory import Memory
+from worker.engine.refined.ngrams import LONGEST, Recipe
+from worker.engine.refined.table import Content
+from worker.engine.refined.trainer import Trainer, choose_recipe
+from worker.engine.refined.weights import Weights
+from worker.errors import UsageError
+
+NAMING_EXAMPLES = 40  # Of each label, when training.
+NAMING_PERIOD = (
+    128  # Of a label's examples learned one at a time, the first few update its names, then one in so many.
+)
+
+
+@dataclass(frozen=True)
+class Glance:
+    """A cheaper recipe to try first. Its answer stands if the best label's merit leads by `lead`."""
+
+    recipe: Recipe
+    lead: float
+
+
+class State(msgspec.Struct):
+    rules: Rules
+    recipe: Recipe
+    glance: Glance | None
+    unit: Annotated[int, msgspec.Meta(ge=1, le=8192)]
+    multi_label: bool
+    learner_version: int
+    lessons: Annotated[int, msgspec.Meta(ge=0)]
+    counts: list[Annotated[int, msgspec.Meta(ge=0)]]
+    names: list[list[tuple[str, Annotated[int, msgspec.Meta(ge=1, lt=1 << 32)]]]]
+
+
+@dataclass
+class Refined:
+    LEARNER_VERSION: ClassVar[int] = 1
+
+    rules: Rules
+    recipe: Recipe
+    weights: Weights
+    learner: Learner
+    names: list[names.Names]
+    glance: Glance | None = None
+    learner_version: int = LEARNER_VERSION
+
+    @classmethod
+    def cleaning_rules(cls) -> Rules:
+        return "words"
+
+    @classmethod
+    def prepare(
+        cls, texts: Cleaned, examples: Sequence[Example], label_count: int, options: Options
+    ) -> "_Training":
+        if options.profile_size is not None or options.skip_ranks or options.idf != Options.idf:
+            raise UsageError("--profile-size, --idf and --skip-ranks are for the chi2 and rank methods")
+        if options.ngrams is None:
+            recipe = choose_recipe(texts, examples, label_count, options.multi_label)
+        elif all(1 <= length <= LONGEST for length in options.ngrams):
+            recipe = Recipe(options.ngrams, words=True, unspaced=options.ngrams, ideographic=options.ngrams)
+        else:
+            raise UsageError(f"n-gram lengths run from 1 to {LONGEST}")
+        return _Training(texts, Trainer.of(texts, examples, label_count, options.multi_label, recipe))
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], arrays: Arrays, label_count: int) -> Self:
+        stored = msgspec.convert(state, State)
+        content = Content(
+            *(array(arrays, *field) for field in zip(Content._fields, table.DTYPES, strict=True))
+        )
+        content.check(label_count)
+        if not len(stored.counts) == len(stored.names) == label_count:
+            raise ValueError("the number of labels differs between parts")
+        weights = Weights.of(content, label_count, stored.unit, stored.multi_label)
+        learner = Learner(Memory.restore(arrays, label_count), stored.counts, stored.lessons)
+        own_names = [dict(own) for own in stored.names]
+        return cls(
+            stored.rules, stored.recipe, weights, learner, own_names, stored.glance, stored.learner_version
+        )
+
+    def store(self) -> tuple[dict[str, Any], Arrays]:
+        state = State(
+            self.rules,
+            self.recipe,
+            self.glance,
+            self.weights.unit,
+            self.weights.multi_label,
+            self.learner_version,
+            self.learner.lessons,
+            self.learner.counts,
+            [sorted(own.items()) for own in self.names],
+        )
+        return msgspec.to_builtins(state), self.weights.content()._asdict() | self.learner.memory.store()
+
+    def copy(self) -> Self:
+        return replace(
+            self, weights=self.weights.copy(), learner=self.learner.copy(), names=self.names.copy()
+        )
+
+    def digest(self) -> bytes:
+        numbers = (
+            int(self.weights.rows.state[kernels.DIGEST]),
+            self.learner.memory.digest,
+            self.learner.lessons,
+        )
+        return repr((numbers, self.recipe, self.glance, self.weights.unit, self.learner_version)).encode()
+
+    def rank(self, texts: Cleaned, top: int, allowed: Bools) -> Ranking:
+        if self.glance is None:
+            return self.weights.rank(ngrams.extract(texts, self.recipe), top, allowed)
+        ranking = self.weights.rank(ngrams.extract(texts, self.glance.recipe), top, allowed)
+        undecided = np.flatnonzero(ranking.merits[:, 0] - ranking.merits[:, 1] < self.glance.lead)
+        if len(undecided):
+            closer = self.weights.rank(ngrams.extract(texts.take(undecided), self.recipe), top, allowed)
+            for column, values in zip(ranking, closer, strict=True):
+                column[undecided] = values
+        return ranking
+
+    def learn(self, texts: Cleaned, examples: Sequence[Example], top: int) -> Ranking:
+        rankings, start = [], 0
+        for end, example in enumerate(examples, 1):
+            label = example.labels[0]
+            is_named = (
+                example.identity % NAMING_PERIOD == 0
+                or max(example.labels) >= len(self.names)
+                or len(self.names[label]) < 3
+            )
+            if is_named or end == len(examples):
+                run = ngrams.for_learning(texts.take(np.arange(start, end)), self.recipe)
+                rankings.append(self.learner.learn(self.weights, run, examples[start:end], top))
+                self.names += [{} for _ in range(len(self.names), len(self.learner.counts))]
+                start = end
+            if is_named:
+                text = texts.take(np.array([end - 1]))
+                self.names[label] = names.updated(
+                    self.names[label], self.weights.rows, text, label, self.recipe
+                )
+        return Ranking.join(rankings)
+
+    def evidence(self, text: Cleaned, label: int, rival: int) -> Evidence:
+        spans = ngrams.locate(text, self.recipe)
+        votes = kernels.votes(self.weights.rows, spans.keys, label)
+        if rival >= 0:
+            votes -= kernels.votes(self.weights.rows, spans.keys, rival)
+        # An n-gram's repeats share its amount.
+        keys, amounts, _ = ngrams.extract(text, self.recipe)
+        _, distinct, repeats = np.unique(spans.keys, return_inverse=True, return_counts=True)
+        return Evidence(spans.starts, spans.ends, votes * (amounts[np.argsort(keys)] / repeats)[distinct])
+
+    def settings(self) -> dict[str, Any]:
+        recipe = {
+            name: value for name, value in asdict(self.recipe).items() if value != getattr(Recipe, name)
+        }
+        return {"cleaning": self.rules, **recipe, "remembered examples": len(self.learner.memory.by_identity)}
+
+    def size(self) -> tuple[int, int]:
+        rows = self.weights.rows
+        memory = rows.buckets.nbytes + rows.cells.nbytes + 5 * self.learner.memory.ngram_count
+        return int(rows.state[kernels.ROW_COUNT]), memory
+
+    def profiles(self, leading: int) -> list[Profile]:
+        content = self.weights.content()
+        sizes = np.bincount(content.labels[content.weights > 0], minlength=len(self.names)).tolist()
+        leaders = (names.leading(own, self.weights.rows, label) for label, own in enumerate(self.names))
+        return [Profile(size, own[:leading]) for size, own in zip(sizes, leaders, strict=True)]
+
+    def cosines(self) -> Floats:
+        return self.weights.cosines(len(self.names))
+
+
+@dataclass
+class _Training:
+    texts: Cleaned
+    trainer: Trainer
+
+    def fit(self, subset: I64, progress: Progress) -> Refined:
+        trainer = self.trainer
+        weights, solved = trainer.fit(subset, progress)
+        members = trainer.members(subset)
+        model = Refined(
+            "words",
+            trainer.recipe,
+            weights,
+            Learner(Memory(), list(map(len, members))),
+            [{} for _ in members],
+        )
+        if len(subset) == len(trainer.examples):  # The others only serve to calibrate.
+            model.weights = Weights.of(weights.content(), len(members), weights.unit, weights.multi_label)
+            model.learner.memory = trainer.remember(members, solved)
+            for label, own in enumerate(members):
+                sample = self.texts.take(np.array(own[:NAMING_EXAMPLES], np.int64))
+                model.names[label] = names.updated({}, model.weights.rows, sample, label, trainer.recipe)
+        return model

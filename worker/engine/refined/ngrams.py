@@ -1,0 +1,281 @@
+"""Cleaned text to hashed n-grams."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from worker.engine.characters import IDEOGRAPHIC, SPACE, UNSPACED, characters
+from worker.engine.cleaning import Cleaned
+from worker.engine.compiled import I32, I64, U8, U32, U64, bounds_of, kernel, part, signed, u
+
+LONGEST = 16  # Of an n-gram that slides, or that is a word's beginning or ending.
+MOST_TO_LEARN = 4096
+ONCE = 64  # The amount of an n-gram that occurs once, where repeats are damped.
+# ONCE * (1 + ln(count)), written out so that no processor rounds it differently.
+DAMPED = np.array(
+    [0, 64, 108, 134, 153, 167, 179, 189, 197, 205, 211, 217, 223, 228, 233, 237, 241, 245, 249, 252, 255],
+    np.uint8,
+)
+SPREAD = np.uint64(0x9E3779B97F4A7C15)
+MIX = np.uint64(0xD6E8FEB86659FD93)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Which n-grams to take from each word. Lengths count the space on either side of the word."""
+
+    sliding: tuple[int, ...] = ()
+    beginnings: tuple[int, ...] = ()
+    endings: tuple[int, ...] = ()
+    words: bool = False
+    pairs: bool = False
+    # Scripts without spaces have no words to hold on to, so these slide over them in place of all the above.
+    unspaced: tuple[int, ...] = (2, 3, 4)
+    ideographic: tuple[int, ...] = (1, 2)
+    sliding_up_to: int = 1 << 30  # A text of more characters than this goes without `sliding`.
+    damped: bool = True  # Whether repeats count by their logarithm, or in full.
+
+    def __post_init__(self) -> None:
+        lengths = (*self.sliding, *self.beginnings, *self.endings, *self.unspaced, *self.ideographic)
+        if not all(1 <= length <= LONGEST for length in lengths):
+            raise ValueError(f"n-gram lengths run from 1 to {LONGEST}")
+
+    @cached_property
+    def codes(self) -> I64:
+        """The recipe as kernels take it, with each set of lengths as a bit mask."""
+        sets = self.sliding, self.beginnings, self.endings, self.unspaced, self.ideographic
+        masks = [sum(1 << length for length in set(lengths)) for lengths in sets]
+        most_a_character = max(len(self.unspaced), len(self.ideographic), sum(map(len, sets[:3])) + 2)
+        return np.array(
+            [*masks, self.words, self.pairs, self.sliding_up_to, self.damped, most_a_character], np.int64
+        )
+
+
+SLIDING, BEGINNINGS, ENDINGS, UNSPACED_SLIDING, IDEOGRAPHIC_SLIDING = range(5)
+WORDS, PAIRS, SLIDING_UP_TO, IS_DAMPED, MOST_A_CHARACTER = range(5, 10)
+
+
+class Ngrams(NamedTuple):
+    """Text i has the distinct n-grams keys[bounds[i]:bounds[i + 1]], each in some amount."""
+
+    keys: U32
+    amounts: U8
+    bounds: I64
+
+
+class Spans(NamedTuple):
+    """Every n-gram of every text, repeats included, and where it lies among the cleaned characters."""
+
+    keys: U32
+    starts: I64
+    ends: I64
+    slides: U8  # 0 for a word, a pair, a beginning or an ending.
+    bounds: I64
+
+
+def extract(texts: Cleaned, recipe: Recipe) -> Ngrams:
+    return Ngrams(*_extract(*texts, recipe.codes, characters("words").scripts))
+
+
+def for_learning(texts: Cleaned, recipe: Recipe) -> Ngrams:
+    """Sorted by key, so that what is remembered does not keep the order of the words.
+
+    Cut to MOST_TO_LEARN a text, which is a random sample since keys are hashes.
+    """
+    keys, amounts, bounds = extract(texts, recipe)
+    sizes = np.diff(bounds)
+    packed = np.repeat(np.arange(len(sizes)) << 40, sizes) | keys.astype(np.int64) << 8 | amounts
+    packed.sort()
+    if sizes.max(initial=0) > MOST_TO_LEARN:
+        packed = packed[np.arange(len(packed)) - np.repeat(bounds[:-1], sizes) < MOST_TO_LEARN]
+    return Ngrams(
+        (packed >> 8).astype(np.uint32), packed.astype(np.uint8), bounds_of(np.minimum(sizes, MOST_TO_LEARN))
+    )
+
+
+def locate(texts: Cleaned, recipe: Recipe) -> Spans:
+    return Spans(*_locate(*texts, recipe.codes, characters("words").scripts))
+
+
+def join(pieces: list[Ngrams]) -> Ngrams:
+    sizes = np.concatenate([np.diff(piece.bounds) for piece in pieces])
+    keys, amounts, _ = zip(*pieces, strict=True)
+    return Ngrams(np.concatenate(keys), np.concatenate(amounts), bounds_of(sizes))
+
+
+@part
+def _rotate(value: int, bits: int) -> int:
+    return u(value << u(bits & 63)) | u(value >> u(-bits & 63))
+
+
+@part
+def _span(start: int, end: int, slides: int) -> int:
+    return start << 32 | end << 1 | slides
+
+
+@part
+def _key(hashes: U64, span: int) -> int:
+    """The hash of any span follows from the running hashes at its two ends. No key is 0."""
+    start, end = span >> 32, (span & 0xFFFFFFFF) >> 1
+    value = hashes[u(end)] ^ _rotate(hashes[u(start)], 13 * (end - start))
+    value = (value ^ (value >> u(32)) ^ u(span & 1)) * MIX
+    return max(signed(value >> u(32)), 1)
+
+
+@part
+def _scan(chars: U32, first: int, size: int, hashes: U64, spaces: I32) -> int:
+    """Fills in the running hash and the places of the spaces, and gives the number of words."""
+    running, count = u(0), 0
+    hashes[0] = running
+    for i in range(size):
+        char = chars[u(first + i)]
+        running = _rotate(running, 13) ^ (u(char) * SPREAD)
+        hashes[u(i + 1)] = running
+        spaces[u(count)] = i
+        count += char == SPACE
+    return count - 1
+
+
+@part
+def _slide(spans: I64, n: int, start: int, end: int, lengths: int) -> int:
+    """Adds the n-grams inside start:end, a word with its spaces. The opening space alone is none."""
+    for length in range(1, LONGEST + 1):
+        if lengths >> length == 0:
+            break
+        if lengths >> length & 1:
+            for at in range(start + (length == 1), end - length + 1):
+                spans[u(n)] = _span(at, at + length, 1)
+                n += 1
+    return n
+
+
+@part
+def _choose(chars: U32, first: int, spaces: I32, words: int, recipe: I64, scripts: U8, spans: I64) -> int:
+    """Writes the spans that the recipe asks for, and gives their number.
+
+    Each span is written and then counted only if it is wanted, since a branch on word length is mispredicted.
+    """
+    n = 0
+    sliding = recipe[SLIDING] if spaces[words] <= recipe[SLIDING_UP_TO] else 0
+    spaced = 0  # The numbers of the words in spaced scripts are listed after the spaces, from `edges` on.
+    edges = words + 1
+    whole, pairs, previous = recipe[WORDS], recipe[PAIRS], -1
+    for word in range(words):
+        start, end = signed(spaces[u(word)]), signed(spaces[u(word + 1)]) + 1
+        script = scripts[chars[u(first + start + 1)]]
+        if script >= UNSPACED:
+            lengths = recipe[IDEOGRAPHIC_SLIDING if script == IDEOGRAPHIC else UNSPACED_SLIDING]
+            n, previous = _slide(spans, n, start, end, lengths), -1
+            continue
+        if sliding:
+            n = _slide(spans, n, start, end, sliding)
+        spans[u(n)] = _span(start, end, 0)
+        n += whole
+        spans[u(n)] = _span(previous, end, 0)
+        n += pairs & (previous >= 0)
+        previous = start
+        spaces[u(edges + spaced)] = word
+        spaced += 1
+
+    for length in range(1, LONGEST + 1):
+        if (recipe[BEGINNINGS] | recipe[ENDINGS]) >> length == 0:
+            break
+        for side in range(BEGINNINGS, ENDINGS + 1):
+            if recipe[side] >> length & 1:
+                for i in range(spaced):
+                    word = spaces[u(edges + i)]
+                    start, end = signed(spaces[u(word)]), signed(spaces[u(word + 1)]) + 1
+                    at = start if side == BEGINNINGS else end - length
+                    spans[u(n)] = _span(at, at + length, 0)
+                    n += end - start > length
+    return n
+
+
+@part
+def _longest(bounds: I64) -> int:
+    longest = 0
+    for text in range(len(bounds) - 1):
+        longest = max(longest, bounds[text + 1] - bounds[text])
+    return longest
+
+
+@part
+def _distinct(hashes: U64, spans: I64, count: int, places: I32, keys: U32, first: int, repeats: I32) -> int:
+    """Writes the distinct keys of the spans at keys[first:], counts them in `repeats`, and gives their end.
+
+    `places` maps a key to its place in `keys`. Earlier texts' places lie before `first`, so it is never cleared.
+    """
+    mask = 1023
+    while mask < 8 * count and mask < len(places) - 1:
+        mask = mask * 2 + 1
+    n = first
+    for i in range(count):
+        key = _key(hashes, spans[u(i)])
+        slot = key & mask
+        place = signed(places[u(slot)])
+        while (place >= first) & (keys[u(place)] != key):
+            slot = (slot + 1) & mask
+            place = signed(places[u(slot)])
+        is_new = place < first
+        place = n if is_new else place
+        places[u(slot)], keys[u(place)] = place, key
+        repeats[u(n - first)] = 0
+        repeats[u(place - first)] += 1
+        n += is_new
+    return n
+
+
+@kernel
+def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8, I64]:
+    longest, most = _longest(bounds), recipe[MOST_A_CHARACTER]
+    hashes, spaces = np.empty(longest + 1, np.uint64), np.empty(longest + 3, np.int32)
+    spans, repeats = np.empty(2 * longest * most, np.int64), np.empty(2 * longest * most, np.int32)
+    slots = 1024
+    while slots < 2 * longest * most:
+        slots *= 2
+    places = np.zeros(slots, np.int32)
+    # Place 0 stays unused, so that an empty slot reads as an earlier text's.
+    keys, amounts = (
+        np.empty(2 * len(chars) * most + 1, np.uint32),
+        np.empty(2 * len(chars) * most + 1, np.uint8),
+    )
+    key_bounds = np.zeros(len(bounds), np.int64)
+    first = 1
+    for text in range(len(bounds) - 1):
+        words = _scan(chars, bounds[text], bounds[text + 1] - bounds[text], hashes, spaces)
+        count = _choose(chars, bounds[text], spaces, words, recipe, scripts, spans)
+        end = _distinct(hashes, spans, count, places, keys, first, repeats)
+        if recipe[IS_DAMPED]:
+            for i in range(end - first):
+                amounts[u(first + i)] = DAMPED[u(min(repeats[u(i)], len(DAMPED) - 1))]
+        else:
+            most_repeats = 255
+            for i in range(end - first):
+                most_repeats = max(most_repeats, repeats[u(i)])
+            scale = (255 << 24) // most_repeats
+            for i in range(end - first):
+                amounts[u(first + i)] = max(1, repeats[u(i)] * scale >> 24)
+        key_bounds[text + 1], first = end - 1, end
+    return keys[1:first], amounts[1:first], key_bounds
+
+
+@kernel
+def _locate(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, I64, I64, U8, I64]:
+    longest, room = _longest(bounds), 2 * len(chars) * recipe[MOST_A_CHARACTER]
+    hashes, spaces = np.empty(longest + 1, np.uint64), np.empty(longest + 3, np.int32)
+    spans = np.empty(2 * longest * recipe[MOST_A_CHARACTER], np.int64)
+    keys, slides = np.empty(room, np.uint32), np.empty(room, np.uint8)
+    starts, ends = np.empty(room, np.int64), np.empty(room, np.int64)
+    span_bounds = np.zeros(len(bounds), np.int64)
+    n = 0
+    for text in range(len(bounds) - 1):
+        first = bounds[text]
+        words = _scan(chars, first, bounds[text + 1] - first, hashes, spaces)
+        for i in range(_choose(chars, first, spaces, words, recipe, scripts, spans)):
+            keys[n], slides[n] = _key(hashes, spans[i]), spans[i] & 1
+            starts[n], ends[n] = first + (spans[i] >> 32), first + ((spans[i] & 0xFFFFFFFF) >> 1)
+            n += 1
+        span_bounds[text + 1] = n
+    return keys[:n], starts[:n], ends[:n], slides[:n], span_bounds

@@ -1,0 +1,121 @@
+"""The profiles in memory: one row of weights for each n-gram, sized to what it holds.
+
+`buckets` is a hash table. Each bucket fills one cache line with 8 keys and then their 8 row references.
+`cells` holds the rows end to end. A row starts with a header, size << 20 | capacity << 8 | importance. A dense
+row goes on with a 16-bit weight for every label; a sparse one with cells of weight << 16 | label. Row 0 is empty
+and stands for every unknown n-gram.
+
+The layout affects no result: `Content` is all that a table means.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from worker.engine.compiled import I16, I64, U8, U16, U32, Bools, bounds_of
+from worker.engine.refined import kernels
+from worker.engine.refined.kernels import BUCKET_CELLS, Rows
+from worker.engine.refined.vectors import BUCKET_KEYS
+
+OVERREAD = 32  # Vector loads run past the last row by fewer cells than this.
+
+
+class Content(NamedTuple):
+    """Rows by ascending key, each with its weights by ascending label."""
+
+    keys: U32
+    importances: U8  # How much an occurrence of the n-gram counts in a text.
+    sizes: U16
+    labels: U16
+    weights: I16
+
+    @classmethod
+    def empty(cls) -> "Content":
+        return cls(*(np.empty(0, dtype) for dtype in DTYPES))
+
+    @classmethod
+    def of_entries(cls, keys: U32, labels: U16, weights: I16, importance: int) -> "Content":
+        """From one key, label and weight for each entry, sorted by key and then label."""
+        starts = np.flatnonzero(np.diff(keys, prepend=0))
+        sizes = np.diff(starts, append=len(keys)).astype(np.uint16)
+        return cls(keys[starts], np.full(len(starts), importance, np.uint8), sizes, labels, weights)
+
+    def select(self, rows: Bools) -> "Content":
+        entries = np.repeat(rows, self.sizes)
+        return Content(
+            self.keys[rows],
+            self.importances[rows],
+            self.sizes[rows],
+            self.labels[entries],
+            self.weights[entries],
+        )
+
+    def strengths(self) -> I64:
+        """How much each row can sway a result."""
+        running = bounds_of(np.abs(self.weights))
+        return np.diff(running[bounds_of(self.sizes)])
+
+    def check(self, label_count: int) -> None:
+        if not len(self.keys) == len(self.importances) == len(self.sizes):
+            raise ValueError("the rows' arrays differ in length")
+        if not self.sizes.sum(dtype=np.int64) == len(self.labels) == len(self.weights):
+            raise ValueError("the rows' sizes do not add up")
+        if (self.keys[:1] == 0).any() or (self.keys[1:] <= self.keys[:-1]).any():
+            raise ValueError("the n-grams are out of order")
+        if self.sizes.max(initial=0) > label_count or (self.labels >= label_count).any():
+            raise ValueError("a weight belongs to no label")
+
+
+DTYPES = np.uint32, np.uint8, np.uint16, np.uint16, np.int16
+
+
+def width_for(label_count: int) -> int:
+    """Dense rows leave room for a few more labels, so that adding one seldom rebuilds the table."""
+    step = 4 if label_count <= 32 else 16
+    return max(4, -(-label_count // step) * step)
+
+
+def build(content: Content, label_count: int, unknown_importance: int, growth: int = 0) -> Rows:
+    """A table of this content. With `growth`, there is room for an example of that many n-grams, and more."""
+    width = width_for(label_count)
+    dense_above = 0 if width <= 16 else width // 8
+    state = np.zeros(kernels.STATE_SIZE, np.int64)
+    state[[kernels.WIDTH, kernels.DENSE_ABOVE, kernels.USED_CELLS]] = width, dense_above, 1
+
+    row_count = len(content.keys)
+    dense = content.sizes > dense_above
+    cell_count = (
+        1 + row_count + int(dense.sum()) * (width // 2) + int(content.sizes[~dense].sum(dtype=np.int64))
+    )
+    if growth:
+        row_count, cell_count = row_count * 3 // 2 + growth, cell_count * 2 + 2 * (growth + 1) * (width + 64)
+    cells = np.zeros(cell_count + OVERREAD, np.int32)
+    cells[0] = unknown_importance
+    rows = Rows(_aligned_zeros((row_count // 4 + 1) * BUCKET_CELLS), cells, state, np.zeros(width, np.int64))
+
+    # Common n-grams have the most labels and the most weight. Laid side by side, they stay in the cache.
+    commonness = np.log2(content.strengths() + 1, dtype=np.float32).astype(np.uint8)
+    order = np.argsort(~commonness, kind="stable")
+    keys, importances, sizes, labels, weights = content
+    kernels.fill(rows, order, keys, importances, bounds_of(sizes), labels, weights)
+    return rows
+
+
+def content_of(rows: Rows) -> Content:
+    keys = rows.buckets.reshape(-1, BUCKET_CELLS)[:, :BUCKET_KEYS]
+    keys = np.sort(keys[keys != 0])
+    return Content(keys, *kernels.read(rows, keys))
+
+
+def copy(rows: Rows) -> Rows:
+    """Without the spare room, which the next change makes again."""
+    buckets = _aligned_zeros(len(rows.buckets))
+    buckets[:] = rows.buckets
+    cells = rows.cells[: rows.state[kernels.USED_CELLS] + OVERREAD].copy()
+    return Rows(buckets, cells, rows.state.copy(), rows.squares.copy())
+
+
+def _aligned_zeros(size: int) -> U32:
+    padded = np.zeros(size + BUCKET_CELLS, np.uint32)
+    start = -padded.ctypes.data % 64 // 4
+    return padded[start : start + size]

@@ -1,0 +1,96 @@
+"""Vector operations that numba does not find by itself, as portable LLVM.
+
+These are compiled into the kernels of `kernels.py`, whose cache does not notice an edit here: touch that file too.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+BUCKET_KEYS = 8
+PAIR_LANES = 16
+
+_I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
+
+
+def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
+    vector = ir.VectorType(_I32, lanes)
+    scalar = builder.trunc(value, _I32) if value.type == _I64 else value
+    return builder.shuffle_vector(
+        builder.insert_element(vector(None), scalar, _I32(0)), vector(None), vector(None)
+    )
+
+
+def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, array, *arguments, _I8)
+        function_type = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # To read, into every cache, as data.
+
+    return types.void(array, types.int64), generate
+
+
+def _find_key(_typing: Any, keys: Any, _at: Any, _key: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, keys, *arguments[:2], ir.VectorType(_I32, BUCKET_KEYS))
+        wanted = _broadcast(builder, arguments[2], BUCKET_KEYS)
+        matches = builder.bitcast(builder.icmp_unsigned("==", builder.load(address, align=4), wanted), _I8)
+        return builder.zext(builder.cttz(matches, ir.IntType(1)(0)), _I64)
+
+    return types.int64(keys, types.int64, types.int64), generate
+
+
+def _scale_pairs(_typing: Any, cells: Any, _at: Any, _factor: Any, labels: Any, values: Any, _to: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        source, at, factor, label_array, value_array, to = arguments
+        vector = ir.VectorType(_I32, PAIR_LANES)
+        pairs = builder.load(_address(context, builder, cells, source, at, vector), align=4)
+        weights = builder.ashr(pairs, vector([16] * PAIR_LANES))
+        label_lanes = builder.and_(pairs, vector([0xFFFF] * PAIR_LANES))
+        value_lanes = builder.mul(weights, _broadcast(builder, factor, PAIR_LANES))
+        builder.store(label_lanes, _address(context, builder, labels, label_array, to, vector), align=4)
+        builder.store(value_lanes, _address(context, builder, values, value_array, to, vector), align=4)
+
+    return types.void(cells, types.int64, types.int64, labels, values, types.int64), generate
+
+
+def _sum_rows(lanes: int) -> Any:
+    def typed(_typing: Any, cells: Any, rows: Any, factors: Any, _count: Any, _lane: Any, sums: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+            source, row_array, factor_array, count, lane, sum_array = arguments
+            wide, narrow = ir.VectorType(_I32, lanes), ir.VectorType(_I16, lanes)
+            total = cgutils.alloca_once_value(builder, wide(None))
+            cell = builder.lshr(lane, _I64(1))
+            with cgutils.for_range(builder, count) as loop:
+                row = builder.load(_address(context, builder, rows, row_array, loop.index, _I32))
+                factor = builder.load(_address(context, builder, factors, factor_array, loop.index, _I32))
+                at = builder.add(builder.zext(row, _I64), cell)
+                weights = builder.load(_address(context, builder, cells, source, at, narrow), align=2)
+                scaled = builder.mul(builder.sext(weights, wide), _broadcast(builder, factor, lanes))
+                builder.store(builder.add(builder.load(total), scaled), total)
+            builder.store(
+                builder.load(total), _address(context, builder, sums, sum_array, lane, wide), align=4
+            )
+
+        return types.void(cells, rows, factors, types.int64, types.int64, sums), generate
+
+    return typed
+
+
+# prefetch(array, index) starts loading array[index] into the cache.
+prefetch = intrinsic(_prefetch)
+# find_key(keys, at, key) gives the place of `key` in keys[at:at + 8], or 8.
+find_key = intrinsic(_find_key)
+# scale_pairs(cells, at, factor, labels, values, to) splits 16 cells into labels and scaled weights.
+scale_pairs = intrinsic(_scale_pairs)
+# sum_N_lanes(cells, rows, factors, count, lane, sums) sets sums[lane:lane + N] to the rows' weighted sum.
+sum_8_lanes, sum_32_lanes = intrinsic(_sum_rows(8)), intrinsic(_sum_rows(32))

@@ -1,0 +1,103 @@
+"""From labelled texts to a fitted method and the record of how it does on texts it has not seen."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from worker.engine.calibration import MAX_RECORDS, Calibration, places, to_records
+from worker.engine.compiled import I64
+from worker.engine.labels import LabelSet, check_labels, label_key
+from worker.engine.lessons import digest_of
+from worker.engine.method import Example, Method, Options, Progress, Ranking
+from worker.engine.texts import Text, TextBatch, to_utf8
+from worker.errors import UsageError
+
+Report = Callable[[str, float], None]
+
+FOLDS = 5
+ENOUGH_HELD_OUT = 2_000  # No further fold is fitted once this many examples have been held out.
+
+
+class Trained(NamedTuple):
+    method: Method
+    labels: LabelSet
+    counts: list[int]
+    calibration: Calibration
+
+
+def train(
+    kind: type[Method],
+    texts: Sequence[Text],
+    labels: Sequence[str | Sequence[str]],
+    options: Options,
+    report: Report,
+) -> Trained:
+    report("Reading", 0.0)
+    label_set, examples = _number(texts, labels, options.multi_label)
+    # Sorted by digest, the examples are in a random order that does not depend on the order given.
+    order = sorted(range(len(examples)), key=lambda i: (examples[i].identity, examples[i].labels))
+    examples = [examples[i] for i in order]
+    cleaned = TextBatch([texts[i] for i in order], shared=False).cleaned(kind.cleaning_rules())
+    if examples and cleaned.sizes.max() <= 1:
+        raise UsageError("no example has any text to learn from")
+    training = kind.prepare(cleaned, examples, len(label_set.names), options)
+
+    folds = _folds(examples)
+    everything, allowed = np.arange(len(examples)), np.ones(len(label_set.names), np.bool_)
+
+    def stage(name: str, number: int) -> Progress:
+        return lambda fraction: report(name, 0.1 + 0.9 * (number + fraction) / (len(folds) + 1))
+
+    calibration = Calibration(options.multi_label)
+    for number, fold in enumerate(folds):
+        method = training.fit(np.setdiff1d(everything, fold), stage("Calibrating", number))
+        top = places(options.multi_label)
+        ranking = Ranking.join([method.rank(piece, top, allowed) for piece in cleaned.take(fold).pieces()])
+        records = to_records(ranking, [examples[i].labels for i in fold])[ranking.sizes > 0]
+        calibration = Calibration(options.multi_label, np.concatenate([calibration.records, records]))
+        del method
+
+    method = training.fit(everything, stage("Training", len(folds)))
+    report("Training", 1.0)
+    counts = Counter(label for example in examples for label in example.labels)
+    return Trained(method, label_set, [counts[label] for label in range(len(allowed))], calibration)
+
+
+def _number(
+    texts: Sequence[Text], labels: Sequence[str | Sequence[str]], multi_label: bool
+) -> tuple[LabelSet, list[Example]]:
+    """Labels are numbered alphabetically, each under its most common spelling."""
+    checked = []
+    for number, given in enumerate(labels, 1):
+        try:
+            checked.append(tuple(check_labels(given, multi_label)))
+        except UsageError as error:
+            raise UsageError(f"example {number}: {error}") from None
+    spellings = Counter(name for names in checked for name in names)
+    commonest = {
+        label_key(name): name for name in sorted(spellings, key=lambda name: (spellings[name], name))
+    }
+    label_set = LabelSet(name for _, name in sorted(commonest.items()))
+    numbers = {names: label_set.add(names) for names in set(checked)}
+    identities = (digest_of(to_utf8(text, i)) for i, text in enumerate(texts))
+    return label_set, [
+        Example(numbers[names], identity) for names, identity in zip(checked, identities, strict=True)
+    ]
+
+
+def _folds(examples: Sequence[Example]) -> list[I64]:
+    """Each label is dealt evenly over the folds. Copies of a text stay together, or they would flatter the model."""
+    sizes = Counter(example.labels[0] for example in examples)
+    dealt: Counter[int] = Counter()
+    folds: list[list[int]] = [[] for _ in range(FOLDS)]
+    fold_of: dict[int, int] = {}
+    for i, (labels, identity, *_) in enumerate(examples):
+        if sizes[labels[0]] > 1:  # A label's only example cannot be held out.
+            if identity not in fold_of:
+                dealt[labels[0]] += 1
+                fold_of[identity] = (dealt[labels[0]] + labels[0]) % FOLDS
+            folds[fold_of[identity]].append(i)
+    needed = -(-ENOUGH_HELD_OUT * FOLDS // max(len(examples), 1))
+    return [np.array(fold[:MAX_RECORDS]) for fold in folds[:needed] if 0 < len(fold) < len(examples)]
