@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,22 +12,11 @@ from worker.datasets.layout import Format, Layout
 from worker.errors import UsageError
 
 
-def _finite(value: float | None) -> float | None:
-    # A range lets NaN through, since it compares false with both ends.
-    if value is not None and not math.isfinite(value):
-        raise typer.BadParameter(f"{value} is not a usable number")
-    return value
-
-
 def _writable(path: Path | None) -> Path | None:
     """Refuse before the work, not after it."""
     if path is not None and not path.parent.is_dir():
         raise typer.BadParameter(f"the folder {str(path.parent)!r} does not exist")
     return path
-
-
-def number_option(*, help: str, **limits: Any) -> Any:
-    return typer.Option(callback=_finite, help=help, **limits)
 
 
 def file_option(*names: str, help: str, metavar: str) -> Any:
@@ -48,7 +36,7 @@ Model = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="A mo
 Output = Annotated[Path, file_option("--output", "-o", metavar="MODEL", help="Where to save the model.")]
 MinConfidence = Annotated[
     float | None,
-    number_option(
+    typer.Option(
         min=0, max=1, metavar="P", help="Abstain below this confidence; 0 always gives the best label."
     ),
 ]

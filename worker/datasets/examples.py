@@ -78,8 +78,8 @@ def read_examples(
                 examples.places.append(place)
         if len(examples) + len(bad) + len(blank) == before:
             log.warning("%s: holds no examples.", source_name(path))
-    _report_left_out(bad, "bad rows")
-    _report_left_out(blank, "rows with no text")
+    report_left_out(bad, "bad rows")
+    report_left_out(blank, "rows with no text")
     if not examples:
         raise DataError(f"no examples in {', '.join(map(source_name, paths))}")
     labels.refuse_lists_in_cells()
@@ -87,7 +87,7 @@ def read_examples(
     return _merge_rows_of_one_text(examples) if multi_label else examples
 
 
-def _report_left_out(rows: list[str], kind: str) -> None:
+def report_left_out(rows: list[str], kind: str) -> None:
     if rows:
         named = [*rows[:_ROWS_NAMED], "..."] if len(rows) > _ROWS_NAMED else rows
         log.warning("Left out %s: %d\n  %s", kind, len(rows), "\n  ".join(named))

@@ -86,7 +86,7 @@ def split_lines(chunks: Iterable[AnyStr], newline: AnyStr, source: str) -> Itera
         lines = chunk.split(newline)
         rest = lines.pop()
         if lines:
-            lines[0] = empty.join([*unfinished, lines[0]])
+            lines[0] = empty.join(unfinished) + lines[0]
             unfinished, length, count = [], 0, count + len(lines)
             yield lines
         unfinished.append(rest)
