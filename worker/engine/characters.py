@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from worker.engine.compiled import I64, U8, U32, Bools
+from worker.engine.vectors import KEEP, STOP
 
 TABLES_FILE = Path(__file__).with_name("unicode.npz")
 CODES = 0x32400  # No letter lies above this.
@@ -29,7 +30,7 @@ KEPT_KINDS: dict[Rules, list[int]] = {
 class Characters(NamedTuple):
     """The tables for one set of rules."""
 
-    plain: U8  # What a byte becomes, or 0 where it needs a closer look.
+    ascii_actions: tuple[int, int, int]  # For `fold_ascii`.
     simple: U32  # What a character becomes, or 0 where it vanishes, expands or may join the one before.
     kinds: U8
     scripts: U8
@@ -58,9 +59,7 @@ def characters(rules: Rules) -> Characters:
     simple[involved[folded]] = 0
     simple[tables["folded_codes"][folds[:, 1] > 0]] = 0
 
-    plain = np.zeros(256, np.uint8)
-    plain[:128] = simple[:128]
-    plain[list(b"<&\x1b")] = 0
-    if rules == "language":
-        plain[ord("!") : ord("a")] = plain[ord("{") : ord("~") + 1] = 0
-    return Characters(plain, simple, kept=kept, for_language=rules == "language", **tables)
+    has_apostrophes_only = kept[APOSTROPHE] and not kept[PUNCTUATION]
+    ascii_actions = KEEP, int(kept[DIGIT]) * KEEP, STOP if has_apostrophes_only else int(kept[PUNCTUATION]) * KEEP
+    for_language = rules == "language"
+    return Characters((STOP,) * 3 if for_language else ascii_actions, simple, kept=kept, for_language=for_language, **tables)

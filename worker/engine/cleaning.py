@@ -25,6 +25,7 @@ from worker.engine.characters import (
     characters,
 )
 from worker.engine.compiled import I32, I64, U8, U32, bounds_of, kernel, part, signed, u
+from worker.engine.vectors import FOLD_LANES, fold_ascii
 
 VERSION = 1  # Recorded in each model. Any change to what comes out needs a new version.
 
@@ -346,27 +347,26 @@ def _clean_text(
     data: U8, start: int, end: int, chars: U32, origins: I32, first: int, tables: Characters
 ) -> int:
     """Writes one cleaned text at chars[first:], and gives its end."""
-    plain, simple, scripts = tables.plain, tables.simple, tables.scripts
+    actions, simple, scripts = tables.ascii_actions, tables.simple, tables.scripts
     tracing = len(origins) > 0
     chars[first] = SPACE
     n, at = first + 1, start
     token_end, name_letters, unclosed, widest = start, 0, 0, 0
     while at < end:
-        if plain[data[u(at)]] and scripts[chars[u(n - 1)]] < UNSPACED and not tracing:
-            # Most text is plain ASCII, and goes through here without a branch that depends on it.
-            in_word = chars[u(n - 1)] != SPACE
-            while at < end:
-                byte = plain[data[u(at)]]
-                if byte == 0:
+        if data[u(at)] < 0x80 and scripts[chars[u(n - 1)]] < UNSPACED and not tracing:
+            in_word = signed(chars[u(n - 1)] != SPACE)
+            while at + FOLD_LANES <= len(data):
+                taken, written, in_word = fold_ascii(data, at, min(end - at, FOLD_LANES), actions, in_word, chars, n)
+                n += written
+                if taken < FOLD_LANES:
+                    at += taken
                     break
-                chars[u(n)] = byte
-                n += in_word | (byte != SPACE)
-                in_word = byte != SPACE
-                at += 1
-            continue
+                at += FOLD_LANES  # A constant, so that the next block need not wait for this one.
+            if at == end:
+                break
 
         code, after = _decode(data, at, end)
-        if code < 0x80 and not plain[code]:
+        if code < 0x80:
             if code == LESS:
                 markup_end, unclosed = _markup_end(data, at, end, unclosed)
                 if markup_end > at:
@@ -376,7 +376,7 @@ def _clean_text(
             elif code == ESCAPE:
                 at = _escape_end(data, at, end)
                 continue
-            elif at >= token_end:
+            elif tables.for_language and at >= token_end and code > SPACE and not _is_lower(code):
                 token_end, technical, names = _read_token(data, at, start, end)
                 if technical:
                     while chars[n - 1] != SPACE and scripts[chars[n - 1]] == LATIN:
@@ -405,7 +405,7 @@ def _clean_text(
 @kernel
 def _clean(data: U8, starts: I64, ends: I64, tracing: bool, tables: Characters) -> tuple[U32, I64, I32]:
     # A byte gives at most one character and one space. Pages that stay unused cost nothing.
-    room = 0
+    room = FOLD_LANES
     for text in range(len(starts)):
         room += 2 * (ends[text] - starts[text]) + 4
     chars = np.empty(room, np.uint32)

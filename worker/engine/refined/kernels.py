@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worker.engine.compiled import I16, I32, I64, U8, U16, U32, Bools, Floats, kernel, part, signed, u
-from worker.engine.refined.vectors import (
+from worker.engine.vectors import (
     BUCKET_KEYS,
     PAIR_LANES,
     find_key,

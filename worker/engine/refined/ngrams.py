@@ -30,7 +30,7 @@ class Recipe:
     beginnings: tuple[int, ...] = ()
     endings: tuple[int, ...] = ()
     words: bool = False
-    pairs: bool = False
+    pairs: int = 0  # How many of a text's words are also taken together with the word before.
     # Scripts without spaces have no words to hold on to, so these slide over them in place of all the above.
     unspaced: tuple[int, ...] = (2, 3, 4)
     ideographic: tuple[int, ...] = (1, 2)
@@ -47,7 +47,8 @@ class Recipe:
         """The recipe as kernels take it, with each set of lengths as a bit mask."""
         sets = self.sliding, self.beginnings, self.endings, self.unspaced, self.ideographic
         masks = [sum(1 << length for length in set(lengths)) for lengths in sets]
-        most_a_character = max(len(self.unspaced), len(self.ideographic), sum(map(len, sets[:3])) + 2)
+        # A word and its space give at most one n-gram of each length for each character, a word and a pair.
+        most_a_character = 1 + max(len(self.unspaced), len(self.ideographic), sum(map(len, sets[:3])))
         return np.array(
             [*masks, self.words, self.pairs, self.sliding_up_to, self.damped, most_a_character], np.int64
         )
@@ -174,7 +175,7 @@ def _choose(chars: U32, first: int, spaces: I32, words: int, recipe: I64, script
         spans[u(n)] = _span(start, end, 0)
         n += whole
         spans[u(n)] = _span(previous, end, 0)
-        n += pairs & (previous >= 0)
+        n += (word < pairs) & (previous >= 0)
         previous = start
         spaces[u(edges + spaced)] = word
         spaced += 1
@@ -193,79 +194,77 @@ def _choose(chars: U32, first: int, spaces: I32, words: int, recipe: I64, script
     return n
 
 
-@part
-def _longest(bounds: I64) -> int:
+@kernel
+def _scratch(bounds: I64, recipe: I64) -> tuple[U64, I32, I64]:
+    """Room for the longest text's running hashes, spaces and spans."""
     longest = 0
     for text in range(len(bounds) - 1):
         longest = max(longest, bounds[text + 1] - bounds[text])
-    return longest
+    spans = np.empty(longest * recipe[MOST_A_CHARACTER] + 1, np.int64)
+    return np.empty(longest + 1, np.uint64), np.empty(longest + 3, np.int32), spans
 
 
 @part
-def _distinct(hashes: U64, spans: I64, count: int, places: I32, keys: U32, first: int, repeats: I32) -> int:
-    """Writes the distinct keys of the spans at keys[first:], counts them in `repeats`, and gives their end.
+def _tally(hashes: U64, spans: I64, count: int, tallies: I64) -> int:
+    """Replaces the spans with their distinct keys, each as key << 24 | repeats, and gives their number.
 
-    `places` maps a key to its place in `keys`. Earlier texts' places lie before `first`, so it is never cleared.
+    `tallies` is a hash table, which is left empty again.
     """
     mask = 1023
-    while mask < 8 * count and mask < len(places) - 1:
+    while mask < 8 * count and mask < len(tallies) - 1:
         mask = mask * 2 + 1
-    n = first
     for i in range(count):
-        key = _key(hashes, spans[u(i)])
+        spans[u(i)] = _key(hashes, spans[u(i)])
+    distinct = 0
+    for i in range(count):
+        key = spans[u(i)]
         slot = key & mask
-        place = signed(places[u(slot)])
-        while (place >= first) & (keys[u(place)] != key):
+        tally = tallies[u(slot)]
+        while min(u(tally), u(tally >> 24 ^ key)):  # Taken by another key: one test, which is seldom true.
             slot = (slot + 1) & mask
-            place = signed(places[u(slot)])
-        is_new = place < first
-        place = n if is_new else place
-        places[u(slot)], keys[u(place)] = place, key
-        repeats[u(n - first)] = 0
-        repeats[u(place - first)] += 1
-        n += is_new
-    return n
+            tally = tallies[u(slot)]
+        tallies[u(slot)] = (tally | key << 24) + 1
+        spans[u(distinct)] = slot
+        distinct += tally == 0
+    for i in range(distinct):
+        slot = spans[u(i)]
+        spans[u(i)], tallies[u(slot)] = tallies[u(slot)], 0
+    return distinct
 
 
 @kernel
 def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8, I64]:
-    longest, most = _longest(bounds), recipe[MOST_A_CHARACTER]
-    hashes, spaces = np.empty(longest + 1, np.uint64), np.empty(longest + 3, np.int32)
-    spans, repeats = np.empty(2 * longest * most, np.int64), np.empty(2 * longest * most, np.int32)
+    hashes, spaces, spans = _scratch(bounds, recipe)
     slots = 1024
-    while slots < 2 * longest * most:
+    while slots < min(2 * len(spans), 1 << 24):
         slots *= 2
-    places = np.zeros(slots, np.int32)
-    # Place 0 stays unused, so that an empty slot reads as an earlier text's.
-    keys, amounts = (
-        np.empty(2 * len(chars) * most + 1, np.uint32),
-        np.empty(2 * len(chars) * most + 1, np.uint8),
-    )
-    key_bounds = np.zeros(len(bounds), np.int64)
-    first = 1
+    tallies = np.zeros(slots, np.int64)
+    room = len(chars) * recipe[MOST_A_CHARACTER]
+    keys, amounts, key_bounds = np.empty(room, np.uint32), np.empty(room, np.uint8), np.zeros(len(bounds), np.int64)
+    n = 0
     for text in range(len(bounds) - 1):
         words = _scan(chars, bounds[text], bounds[text + 1] - bounds[text], hashes, spaces)
-        count = _choose(chars, bounds[text], spaces, words, recipe, scripts, spans)
-        end = _distinct(hashes, spans, count, places, keys, first, repeats)
+        distinct = _tally(hashes, spans, _choose(chars, bounds[text], spaces, words, recipe, scripts, spans), tallies)
+        most_repeats = 255
+        for i in range(distinct):
+            keys[u(n + i)] = spans[u(i)] >> 24
+            most_repeats = max(most_repeats, spans[u(i)] & 0xFFFFFF)
         if recipe[IS_DAMPED]:
-            for i in range(end - first):
-                amounts[u(first + i)] = DAMPED[u(min(repeats[u(i)], len(DAMPED) - 1))]
+            for i in range(distinct):
+                amounts[u(n + i)] = DAMPED[u(min(spans[u(i)] & 0xFFFFFF, len(DAMPED) - 1))]
         else:
-            most_repeats = 255
-            for i in range(end - first):
-                most_repeats = max(most_repeats, repeats[u(i)])
             scale = (255 << 24) // most_repeats
-            for i in range(end - first):
-                amounts[u(first + i)] = max(1, repeats[u(i)] * scale >> 24)
-        key_bounds[text + 1], first = end - 1, end
-    return keys[1:first], amounts[1:first], key_bounds
+            for i in range(distinct):
+                amounts[u(n + i)] = max(1, (spans[u(i)] & 0xFFFFFF) * scale >> 24)
+        n += distinct
+        key_bounds[text + 1] = n
+    return keys[:n], amounts[:n], key_bounds
 
 
 @kernel
 def _locate(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, I64, I64, U8, I64]:
-    longest, room = _longest(bounds), 2 * len(chars) * recipe[MOST_A_CHARACTER]
-    hashes, spaces = np.empty(longest + 1, np.uint64), np.empty(longest + 3, np.int32)
-    spans = np.empty(2 * longest * recipe[MOST_A_CHARACTER], np.int64)
+    hashes, spaces, spans = _scratch(bounds, recipe)
+    room = len(chars) * recipe[MOST_A_CHARACTER]
     keys, slides = np.empty(room, np.uint32), np.empty(room, np.uint8)
     starts, ends = np.empty(room, np.int64), np.empty(room, np.int64)
     span_bounds = np.zeros(len(bounds), np.int64)

@@ -15,7 +15,7 @@ import numpy as np
 from worker.engine.compiled import I16, I64, U8, U16, U32, Bools, bounds_of
 from worker.engine.refined import kernels
 from worker.engine.refined.kernels import BUCKET_CELLS, Rows
-from worker.engine.refined.vectors import BUCKET_KEYS
+from worker.engine.vectors import BUCKET_KEYS
 
 OVERREAD = 32  # Vector loads run past the last row by fewer cells than this.
 

@@ -23,10 +23,10 @@ RARITY_BONUS = 4  # In 16ths; see `margin`.
 LARGE_VOCABULARY = 400_000  # Above this, n-grams that occur in one text only are left out.
 
 # Most texts are told apart as well by word beginnings as by every n-gram, with a third of the lookups.
-LEAN = Recipe(beginnings=(4, 6), words=True, pairs=True)
-RICH = Recipe(sliding=(3, 4), beginnings=(6,), words=True, pairs=True)
+LEAN = Recipe(beginnings=(4, 6), words=True, pairs=48)
+RICH = Recipe(sliding=(3, 4), beginnings=(6,), words=True, pairs=48)
 # With few examples, or none yet, short texts need all they can give.
-SMALL = Recipe(sliding=(4,), sliding_up_to=200, beginnings=(4, 6), words=True, pairs=True)
+SMALL = Recipe(sliding=(4,), sliding_up_to=200, beginnings=(4, 6), words=True, pairs=48)
 TRIAL_CHARACTERS = 600_000
 FEWEST_FOR_TRIAL = 1_000
 

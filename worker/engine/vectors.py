@@ -1,6 +1,6 @@
 """Vector operations that numba does not find by itself, as portable LLVM.
 
-These are compiled into the kernels of `kernels.py`, whose cache does not notice an edit here: touch that file too.
+numba's cache does not notice an edit here: touch the files whose kernels use these, too.
 """
 
 from typing import Any
@@ -12,6 +12,8 @@ from numba.extending import intrinsic
 
 BUCKET_KEYS = 8
 PAIR_LANES = 16
+FOLD_LANES = 16
+BLANK_OUT, KEEP, STOP = range(3)
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
@@ -86,6 +88,56 @@ def _sum_rows(lanes: int) -> Any:
     return typed
 
 
+def _fold_ascii(_typing: Any, data: Any, _at: Any, _count: Any, actions: Any, _in_word: Any, chars: Any, _to: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source, at, count, action_tuple, in_word, target, to = arguments
+        narrow, wide, flags = (ir.VectorType(lane, FOLD_LANES) for lane in (_I8, _I32, ir.IntType(1)))
+        block = builder.load(_address(context, builder, data, source, at, narrow), align=1)
+
+        def each(byte: int) -> Any:
+            return narrow([byte] * FOLD_LANES)
+
+        def within(values: Any, first: int, last: int) -> Any:
+            inside = builder.icmp_unsigned("<=", builder.sub(values, each(first)), each(last - first))
+            return builder.zext(builder.bitcast(inside, _I16), _I32)
+
+        lowered = builder.or_(block, each(32))
+        letters, digits = within(lowered, ord("a"), ord("z")), within(block, ord("0"), ord("9"))
+        marks = builder.xor(within(block, ord("!"), ord("~")), builder.or_(letters, digits))
+        kept, stops = letters, builder.or_(within(block, 128, 255), builder.shl(_I32(1), builder.trunc(count, _I32)))
+        for byte in b"<&\x1b":
+            stops = builder.or_(stops, within(block, byte, byte))
+        for i, lanes in enumerate([within(block, ord("A"), ord("Z")), digits, marks]):
+            action = builder.extract_value(action_tuple, i)
+            kept, stops = (
+                builder.or_(bits, builder.select(builder.icmp_signed("==", action, _I64(wanted)), lanes, _I32(0)))
+                for bits, wanted in [(kept, KEEP), (stops, STOP)]
+            )
+
+        taken = builder.cttz(stops, ir.IntType(1)(0))
+        after_kept = builder.or_(builder.shl(kept, _I32(1)), builder.trunc(in_word, _I32))
+        written = builder.and_(builder.or_(kept, after_kept), builder.sub(builder.shl(_I32(1), taken), _I32(1)))
+        letter_flags, kept_flags, written_flags = (
+            builder.bitcast(builder.trunc(bits, _I16), flags) for bits in (letters, kept, written)
+        )
+        folded = builder.zext(builder.select(kept_flags, builder.select(letter_flags, lowered, block), each(32)), wide)
+        compress = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(wide, [wide, flags, wide]), "llvm.experimental.vector.compress.v16i32"
+        )
+        packed = builder.call(compress, [folded, written_flags, wide(ir.Undefined)])
+        builder.store(packed, _address(context, builder, chars, target, to, wide), align=4)
+        last_kept = builder.and_(builder.lshr(after_kept, taken), _I32(1))
+        results = [builder.zext(value, _I64) for value in (taken, builder.ctpop(written), last_kept)]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    numbers = types.UniTuple(types.int64, 3)
+    return numbers(data, types.int64, types.int64, actions, types.int64, chars, types.int64), generate
+
+
+# fold_ascii(data, at, count, actions, in_word, chars, to) lower-cases up to `count` of 16 bytes into chars[to:],
+# with one space for each run of others. `actions` says what to do at capitals, digits and punctuation; it always
+# stops at markup and non-ASCII. Gives the bytes taken, the characters written, and whether it ended in a word.
+fold_ascii = intrinsic(_fold_ascii)
 # prefetch(array, index) starts loading array[index] into the cache.
 prefetch = intrinsic(_prefetch)
 # find_key(keys, at, key) gives the place of `key` in keys[at:at + 8], or 8.
