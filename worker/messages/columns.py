@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from msgspec.json import encode
 
+from worker.engine.predictions import DECIMALS
+
 # Bytes stand in every row alike; a list has a piece for each row.
 Column = bytes | list[Any]
 
-_STEPS = 10_000
+_STEPS = 10**DECIMALS
 
 
 def join(columns: list[Column]) -> list[bytes]:
@@ -34,7 +36,6 @@ def scalars(values: Sequence[str | float]) -> Column:
 
 
 def decimals(numbers: np.ndarray) -> Column:
-    """Rounded to four places."""
     steps = np.rint(numbers * _STEPS)
     if not np.abs(steps).max(initial=0) <= _STEPS:
         return scalars((steps / _STEPS).tolist())

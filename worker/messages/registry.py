@@ -28,7 +28,8 @@ _Converter = Callable[[bytes], bytes]
 _PREFIX_SIZES = {0: 5, 1: 17}  # A magic byte, then an id or a GUID.
 _SCHEMA_HEADER = "__value_schema_id"
 _NOT_FOUND = (40401, 40402, 40403)
-_NO_SUBJECTS = {"subject.name.strategy.type": "NONE"}
+# A record names its own schema, so no subject is looked up.
+_NO_SUBJECTS: dict[str, Any] = {"subject.name.strategy": lambda context, name: None}
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -37,6 +38,10 @@ class RegistryDecoder:
         self._client = _Client(settings, on_request)
         # The client caches a schema whatever form it was asked for in, so the compiled form needs its own.
         self._descriptors = _Client(settings, on_request)
+        self._read_avro = AvroDeserializer(self._client, conf=_NO_SUBJECTS)
+        # The payload is passed on as it is, which keeps its numbers exact.
+        options = _NO_SUBJECTS | {"validate": False}
+        self._read_json: _Converter = JSONDeserializer(None, None, self._client, options, json_decode=bytes)
         self._converter = functools.lru_cache(1000)(self._make_converter)
         self._protobuf_reader = functools.lru_cache(1000)(self._make_protobuf_reader)
 
@@ -75,12 +80,8 @@ class RegistryDecoder:
         if schema.schema_type == "PROTOBUF":
             return functools.partial(self._convert_protobuf, prefix)
         if schema.schema_type == "JSON":
-            # The payload is passed on as it is, which keeps its numbers exact.
-            options = _NO_SUBJECTS | {"validate": False}
-            unwrap: _Converter = JSONDeserializer(None, None, self._client, options, json_decode=bytes)
-            return unwrap
-        read = AvroDeserializer(self._client, conf=_NO_SUBJECTS)
-        return lambda value: _encode(read(value))
+            return self._read_json
+        return lambda value: _encode(self._read_avro(value))
 
     def _convert_protobuf(self, prefix: bytes, value: bytes) -> bytes:
         frame = SchemaId("PROTOBUF")

@@ -1,0 +1,71 @@
+import pytest
+
+from tests.cluster.records import read, write
+from tests.service.texts import BUG, small_model
+from worker.errors import ModelError, UsageError
+from worker.service.label_watch import LabelWatch
+from worker.service.metrics import Metrics
+from worker.service.models import load_models
+from worker.settings.loading import parse_settings
+
+
+def test_a_file_is_followed_through_symlink_swaps(cluster, config, run_worker, tmp_path, caplog):
+    def mount(version, content):
+        """As the kubelet updates a volume."""
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "model").write_bytes(content)
+        (tmp_path / "..next").symlink_to(version)
+        (tmp_path / "..next").replace(tmp_path / "..data")
+
+    def tag(count):
+        write(cluster.bootstrap, *config["input"]["topics"], [BUG], [b"key"])
+        return read(cluster.bootstrap, config["output"]["topic"], at_least=count)[-1].value
+
+    old, new = small_model(), small_model(bug="defect")
+    mount("first", old.to_bytes())
+    (tmp_path / "model").symlink_to("..data/model")
+    config["classifiers"]["topic"]["model"] = str(tmp_path / "model")
+    worker = run_worker(config | {"processing": {"reload_seconds": 0.05}})
+
+    mount("damaged", new.to_bytes()[:-100])
+    worker.wait_until(lambda: worker.metric("model_reloads_total", classifier="topic", outcome="failed") == 1)
+    assert worker.metric("model_file_broken", classifier="topic") == 1
+    assert "The old model stays in use" in caplog.text
+    assert b'"label":"bug"' in tag(1)
+
+    mount("second", new.to_bytes())
+    worker.wait_until(
+        lambda: worker.metric("model_fingerprint", classifier="topic") == int(new.fingerprint, 16)
+    )
+    assert b'"label":"defect"' in tag(2)
+    assert worker.metric("model_file_broken", classifier="topic") == 0
+    assert worker.metric("labels_total", classifier="topic", label="bug") is None
+    assert (
+        worker.metric("model_info", classifier="topic", method="refined", fingerprint=old.fingerprint) is None
+    )
+
+
+def test_labels_and_routes_must_be_the_models(config):
+    config["output"]["routes"] = {"labels": {"biling": "elsewhere"}}
+    with pytest.raises(UsageError, match=r"output\.routes\.labels: .* \(did you mean 'billing'\?\)"):
+        load_models(parse_settings(config))
+    config["classifiers"]["topic"]["labels"] = ["bug", "other"]
+    with pytest.raises(UsageError, match=r"classifiers\.topic\.labels: the model has no label 'other'"):
+        load_models(parse_settings(config))
+    config["classifiers"]["topic"]["model"] += ".absent"
+    with pytest.raises(ModelError, match=r"classifiers\.topic\.model: "):
+        load_models(parse_settings(config))
+
+
+def test_drift_follows_the_label_mix():
+    metrics = Metrics()
+    watch = LabelWatch("topic", False, metrics)
+
+    def drift_after(texts, batches):
+        predictions = small_model().predict(texts * 500)
+        for _ in range(batches):
+            watch.saw_predictions(predictions, slice(None))
+        return metrics.registry.get_sample_value("ngram_worker_label_drift", {"classifier": "topic"})
+
+    assert drift_after([BUG, ""], 200) == pytest.approx(0)
+    assert 0.4 < drift_after([BUG, BUG], 20) < 0.5
