@@ -28,7 +28,7 @@ class Workload:
     format: str = "json"
 
 
-SHORT = Workload("short", "agnews", 2_000_000)
+SHORT = Workload("short", "agnews", 4_000_000)
 MEDIUM = Workload("2 KB", "20news", 500_000)
 LONG = Workload("100 KB", "20news", 12_000, texts_a_message=55)
 LANGUAGE = Workload("language", "lang-test", 1_500_000)

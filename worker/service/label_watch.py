@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 import numpy as np
+import prometheus_client
 
 from worker.engine.classifier import Classifier
 from worker.engine.lessons import Lesson
@@ -23,7 +24,7 @@ class LabelWatch:
         self._labels: Sequence[str] = ()
         # Rows: recent and long-run. Columns: abstentions, then each label.
         self._mixes = np.zeros((2, 1))
-        self._label_counters = [metrics.labels.labels(name, label) for label in self._labels]
+        self._label_counters: list[prometheus_client.Counter] = []
         self._classified = metrics.classified.labels(name)
         self._abstentions = [metrics.abstentions.labels(name, reason) for reason in REASONS[1:]]
         self._shown_model: tuple[str, str, str] | None = None

@@ -6,39 +6,59 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from worker.errors import UsageError
+from worker.settings.kafka import KafkaSettings
 from worker.settings.schema import Settings
 
 PREFIX = "NGRAM_WORKER_"
+_Section = TypeVar("_Section", bound=BaseModel)
 _SECRET = re.compile(r"password|secret")
 
 
 def load_settings(path: Path | None, environment: Mapping[str, str] = os.environ) -> Settings:
+    values = _read(path, environment)
+    if not values and not path:
+        raise UsageError(f"no settings: pass --config FILE, or set {PREFIX}KAFKA__GROUP_ID and the rest")
+    return parse_settings(values)
+
+
+def load_kafka_settings(path: Path | None, bootstrap_servers: str | None) -> KafkaSettings:
+    """Only the `kafka:` section, for commands that join no group."""
+    values = _read(path, os.environ)
+    if bootstrap_servers:
+        _override(values, ["kafka", "bootstrap_servers"], bootstrap_servers)
+    section = values.get("kafka")
+    if not isinstance(section, dict) or not section.get("bootstrap_servers"):
+        raise UsageError("name the cluster: pass --bootstrap-servers HOST:PORT or --config FILE")
+    return _validate(KafkaSettings, {"group_id": "ngram-worker"} | section, "kafka")
+
+
+def parse_settings(values: Mapping[str, Any]) -> Settings:
+    return _validate(Settings, values)
+
+
+def _validate(section: type[_Section], values: Mapping[str, Any], *place: str) -> _Section:
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(problem, place) for problem in error.errors())
+        raise UsageError("\n  ".join(["the settings are not valid:", *problems])) from None
+
+
+def _read(path: Path | None, environment: Mapping[str, str]) -> dict[str, Any]:
     values = _read_file(path) if path else {}
     for variable, value in sorted(environment.items()):
         keys = variable[len(PREFIX) :].lower().split("__")
         # Kubernetes injects NGRAM_WORKER_PORT and the like for a Service; none of those has a "__".
         if variable.upper().startswith(PREFIX) and (len(keys) > 1 or keys[0] in Settings.model_fields):
             _override(values, keys, value)
-    if not values and not path:
-        raise UsageError(
-            f"no settings: pass --config FILE, or set {PREFIX}KAFKA__BOOTSTRAP_SERVERS and so on"
-        )
-    return parse_settings(values)
-
-
-def parse_settings(values: Mapping[str, Any]) -> Settings:
-    try:
-        return Settings.model_validate(values)
-    except ValidationError as error:
-        problems = dict.fromkeys(map(_describe, error.errors()))
-        raise UsageError("\n  ".join(["the settings are not valid:", *problems])) from None
+    return values
 
 
 class _Loader(yaml.SafeLoader):
@@ -97,8 +117,8 @@ def _override(values: dict[str, Any], path: list[str], given: str) -> None:
             values[key] = json.loads(given)
 
 
-def _describe(error: ErrorDetails) -> str:
-    place = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
+def _describe(error: ErrorDetails, within: tuple[str, ...]) -> str:
+    place = ".".join(str(part) for part in (*within, *error["loc"]) if "[" not in str(part))
     problem = {
         "missing": "required",
         "model_type": "must be a section of keys and values",

@@ -197,7 +197,7 @@ class ProcessingSettings(Section):
     """After SIGTERM, the worker exits uncommitted if it has not finished within this time."""
     stall_seconds: float | None = Field(None, gt=0)
     """Liveness fails when the loop stands still this long, and the worker exits after half as long
-    again. Four times `kafka.timeout_seconds` if not set."""
+    again. If not set, four times the longer of Kafka's `timeout_seconds` and `session_timeout_seconds`."""
     reload_seconds: float = Field(2, gt=0)
     """Time between looks at the model files of classifiers that do not learn."""
 
@@ -246,7 +246,9 @@ class Settings(Section):
 
     @property
     def stall_seconds(self) -> float:
-        return self.processing.stall_seconds or 4 * self.kafka.timeout_seconds
+        return self.processing.stall_seconds or 4 * max(
+            self.kafka.timeout_seconds, self.kafka.session_timeout_seconds
+        )
 
     @property
     def journal_topic(self) -> str:
