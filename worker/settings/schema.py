@@ -188,6 +188,10 @@ class ClassifierSettings(Section):
 class FeedbackSettings(Section):
     topic: Topic | None = None
     """Topic of labelled examples for the classifiers that learn."""
+    snapshot_examples: int = Field(10_000, ge=1)
+    """Write a snapshot after this many examples. A new replica replays only those after it."""
+    snapshot_seconds: float = Field(600, gt=0)
+    """Also write one this long after the first example that no snapshot holds."""
 
 
 class ProcessingSettings(Section):

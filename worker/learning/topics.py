@@ -1,0 +1,47 @@
+"""Creates the journal and snapshot topics, and refuses settings that would lose or reorder learning."""
+
+from worker.broker.port import Admin, NewTopic
+from worker.broker.topics import ensure_topics
+from worker.errors import UsageError
+from worker.settings.schema import Settings
+
+_HOUR_MS = 3_600_000
+_FOREVER = {"retention.ms": "-1", "retention.bytes": "-1"}
+_CLEAN_ELECTIONS = {"unclean.leader.election.enable": "false"}
+_JOURNAL = {"cleanup.policy": "delete", **_FOREVER, **_CLEAN_ELECTIONS}
+_SNAPSHOTS = {
+    "cleanup.policy": "compact,delete",  # Without "delete", Kafka would not let a checkpoint delete records.
+    **_FOREVER,
+    **_CLEAN_ELECTIONS,
+    # Only closed segments are compacted.
+    "segment.bytes": str(64 << 20),
+    "max.compaction.lag.ms": str(24 * _HOUR_MS),
+}
+
+
+def prepare_topics(admin: Admin, settings: Settings, check: bool = True) -> None:
+    journal, snapshots = settings.journal_topic, settings.snapshot_topic
+    ensure_topics(admin, [NewTopic(journal, 1, _JOURNAL), NewTopic(snapshots, 2, _SNAPSHOTS)])
+    if check:
+        for topic in (journal, snapshots):
+            check_topic(admin, settings, topic)
+
+
+def check_topic(admin: Admin, settings: Settings, topic: str) -> None:
+    """For the journal or the snapshot topic. Raises `UsageError` with every setting that is unsafe."""
+    configs, problems = admin.topic_configs(topic), []
+
+    def require(wanted: dict[str, str], danger: str) -> None:
+        for name, value in wanted.items():
+            if configs.get(name, value) != value:
+                problems.append(f"set {name}={value} ({configs[name]} {danger})")
+
+    if topic == settings.journal_topic:
+        if (partitions := len(admin.topics([topic]).get(topic, ()))) > 1:
+            problems.append(f"create it anew with 1 partition ({partitions} partitions have no one order)")
+        require({"cleanup.policy": "delete"}, "would drop examples")
+    if "delete" in configs.get("cleanup.policy", "delete"):
+        require(_FOREVER, "would delete what was learned")
+    require(_CLEAN_ELECTIONS, "can lose confirmed records")
+    if problems:
+        raise UsageError(f"the topic {topic} is not safe for learning: {'; '.join(problems)}")
