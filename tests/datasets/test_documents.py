@@ -31,3 +31,12 @@ def test_a_large_table_comes_in_batches(tmp_path):
     assert max(len(batch.texts) for batch in batches) < 5_000
     assert [record_id for batch in batches for record_id in batch.ids] == list(map(str, range(10_000)))
     assert batches[-1].places[-1] == 20_000
+
+
+def test_rows_after_an_open_quote_are_still_read(tmp_path):
+    path = tmp_path / "quotes.csv"
+    # Each of the last lines closes the quote before it and opens another.
+    path.write_text('id,text\n1,"open\n2,fine\n3,"two\nlines"\n' + '4","x\n' * 50_000)
+    batches = list(read_records(path, Layout(), labelled=False))
+    assert (batches[0].texts[:3], batches[0].places[:4]) == (["", "fine", "two\nlines"], [2, 3, 4, 6])
+    assert sum(len(batch.problems) for batch in batches) == 50_001

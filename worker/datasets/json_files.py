@@ -84,11 +84,11 @@ def _cause(error: Exception) -> str:
     return "the JSON is nested too deeply" if isinstance(error, RecursionError) else f"broken JSON ({error})"
 
 
-def _by_pointer(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _by_pointer(value: dict[str, Any], depth: int, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, member in value.items():
         pointer = f"{prefix}/{name.replace('~', '~0').replace('/', '~1')}"
-        if isinstance(member, dict):
-            yield from _by_pointer(member, pointer)
+        if isinstance(member, dict) and depth > 1:
+            yield from _by_pointer(member, depth - 1, pointer)
         else:
             yield pointer, member
 
@@ -99,7 +99,7 @@ class _Fields:
     def __init__(self, source: str, layout: Layout, labelled: bool) -> None:
         self._source, self._layout, self._labelled = source, layout, labelled
         asked = [*layout.text_columns, *layout.label_columns, layout.id_column or ""]
-        self._nested = any(name.startswith("/") for name in asked)
+        self._depth = max((name.count("/") for name in asked if name.startswith("/")), default=0)
         self._columns: dict[tuple[str, ...], Columns] = {}
         self._reported: set[Columns] = set()
 
@@ -110,8 +110,8 @@ class _Fields:
             else:
                 records.add_unreadable(line, 'expected an object such as {"text": "...", "label": "..."}')
             return
-        if self._nested:
-            value |= dict(_by_pointer(value))
+        if self._depth:
+            value |= dict(_by_pointer(value, self._depth))
         names = tuple(value)
         try:
             columns = self._columns.get(names) or self._choose(names)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from worker.datasets.layout import AmbiguousColumnError, ColumnError, Columns, Layout
 from worker.datasets.records import Cell, DataError, Records
-from worker.engine.limits import MAX_TEXT_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -15,8 +14,8 @@ log = logging.getLogger(__name__)
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_LINES = 30
 
-# The module's own limit is 128 KiB. Past ours, a cell is refused for its length like any other text.
-csv.field_size_limit(2 * MAX_TEXT_BYTES)
+# The module's own limit is 128 KiB. A cell is refused for its length later, like any other text.
+csv.field_size_limit(2**31 - 1)
 
 
 def read_table(
@@ -101,22 +100,34 @@ def _rows(lines: _Lines, separator: str) -> Iterator[tuple[int, list[str] | None
     while True:
         lines.row.clear()
         try:
-            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            for row in _parse(lines, separator):
                 yield lines.number - len(lines.row) + 1, row
                 lines.row.clear()
             return
         except csv.Error:
-            lines.take_back(lines.row[1:])
-            # Programs, unlike spreadsheets, write TSV with no quoting: there a quote is only a character.
-            yield lines.number, lines.row[0].split("\t") if separator == "\t" else None
+            # An open quote swallowed these lines. Only the last may start a row of several lines;
+            # reading the others one by one keeps a file full of such quotes from taking quadratic time.
+            first, swallowed = lines.number - len(lines.row) + 1, lines.row[:-1] or lines.row
+            lines.take_back(lines.row[len(swallowed) :])
+            for number, line in enumerate(swallowed, first):
+                yield number, _row_of_one_line(line, separator)
+
+
+def _row_of_one_line(line: str, separator: str) -> list[str] | None:
+    try:
+        return next(_parse([line], separator))
+    except csv.Error:
+        # Programs, unlike spreadsheets, write TSV with no quoting: there a quote is only a character.
+        return line.split("\t") if separator == "\t" else None
+
+
+def _parse(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _cells(line: str) -> tuple[str, list[str]]:
     """The separator that cuts a line into most cells, and those cells."""
-    cuts = {
-        separator: next(csv.reader([line[:MAX_TEXT_BYTES]], delimiter=separator, skipinitialspace=True), [])
-        for separator in _SEPARATORS
-    }
+    cuts = {separator: next(_parse([line], separator, strict=False)) for separator in _SEPARATORS}
     # A tab is no punctuation, so one of them outweighs any number of commas.
     return ("\t", cuts["\t"]) if len(cuts["\t"]) > 1 else max(cuts.items(), key=lambda cut: len(cut[1]))
 
