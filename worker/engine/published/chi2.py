@@ -1,0 +1,123 @@
+"""Elberrichi and Aljohar: profiles of the n-grams with the highest χ², in TF × IDF, compared by cosine."""
+
+from decimal import Context
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from worker.engine.characters import Rules
+from worker.engine.cleaning import Cleaned
+from worker.engine.compiled import I32, I64, Floats, kernel, u
+from worker.engine.method import Options
+from worker.engine.published import grams
+from worker.engine.published.counting import Counting, Settings
+from worker.engine.published.counts import CELLS
+from worker.engine.published.grams import Grams, Recipe
+from worker.engine.published.profiles import MAX_VALUE, Postings, Profiles
+from worker.engine.published.selection import leaders
+from worker.errors import UsageError
+
+DEFAULT_RECIPE = Recipe("text", (5,), unspaced=(4,), ideographic=(1, 2))
+DEFAULT_PROFILE_SIZE = 1200
+IDF_UNIT = 1 << 20
+
+
+class Chi2(Counting):
+    rules: ClassVar[Rules] = "punctuation"
+
+    @classmethod
+    def choose(cls, options: Options) -> Settings:
+        if options.skip_ranks:
+            raise UsageError("--skip-ranks is for the rank method")
+        if options.idf not in ("categories", "printed"):
+            raise UsageError(f"--idf is categories or printed, not {options.idf!r}")
+        return Settings(
+            Recipe.uniform("text", options.ngrams) if options.ngrams else DEFAULT_RECIPE,
+            DEFAULT_PROFILE_SIZE if options.profile_size is None else options.profile_size,
+            "printed" if options.idf == "printed" else "categories",
+        )
+
+    def derive(self) -> Profiles:
+        numbers, counts, bounds = leaders(self.counts, self.chosen.profile_size, by_chi2=True)
+        precedence = self.counts.precedence()
+        logarithms = _logarithms(len(precedence))
+        if self.chosen.idf == "printed":
+            _, places, holders = np.unique(numbers, return_inverse=True, return_counts=True)
+            idf = logarithms[-1] - logarithms[holders[places]] - IDF_UNIT
+        else:
+            idf = logarithms[-1] - logarithms[self.counts.by_gram[numbers, CELLS]]
+        keys = self.counts.grams.keys.take(numbers, axis=0)
+        return Profiles(keys, _scaled(counts * idf, bounds), idf.astype(np.int32), bounds, precedence)
+
+    def describe(self, texts: Cleaned) -> Grams:
+        return grams.occurrences(texts, self.chosen.recipe)
+
+    def compare(self, profiles: Profiles, keys: I64, rows: I32, bounds: I64) -> tuple[Floats, Floats]:
+        return _cosines(rows, bounds, profiles.postings, profiles.norms)
+
+    def measure(self, closeness: Floats, familiarity: Floats, sizes: I32) -> tuple[Floats, Floats]:
+        return closeness, 2 * closeness
+
+    def votes(self, text: Cleaned, keys: I64, label: int) -> Floats:
+        profiles = self.current
+        by_row = profiles.column(label) / profiles.norms[label] * np.append(profiles.postings.weights, 0)
+        votes: Floats = by_row[profiles.index.find(keys)]
+        return votes
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"idf": self.chosen.idf}
+
+
+@cache
+def _logarithm(number: int) -> int:
+    """To base 2, in IDF_UNITs. Decimal arithmetic gives the same on every processor, unlike `log2`."""
+    context = Context(prec=20)
+    return round(context.divide(context.multiply(context.ln(number), IDF_UNIT), context.ln(2)))
+
+
+def _logarithms(highest: int) -> I64:
+    return np.array([0, *map(_logarithm, range(1, highest + 1))], np.int64)
+
+
+@kernel
+def _scaled(values: I64, bounds: I64) -> I32:
+    """Each profile with MAX_VALUE as its greatest value. A cosine does not notice."""
+    scaled = np.empty(len(values), np.int32)
+    for label in range(len(bounds) - 1):
+        greatest = 1
+        for i in range(bounds[label], bounds[label + 1]):
+            greatest = max(greatest, abs(values[u(i)]))
+        for i in range(bounds[label], bounds[label + 1]):
+            scaled[u(i)] = np.rint(values[u(i)] * (MAX_VALUE / greatest))
+    return scaled
+
+
+@kernel
+def _cosines(rows: I32, bounds: I64, postings: Postings, norms: Floats) -> tuple[Floats, Floats]:
+    """A text is the vector of those of its n-grams that some profile holds."""
+    starts, labels, values, idf = postings
+    cosines, familiarity = np.zeros((len(bounds) - 1, len(norms))), np.zeros(len(bounds) - 1)
+    repeats, found = np.zeros(len(idf), np.int32), np.empty(bounds[-1] - bounds[0] + 1, np.int32)
+    for text in range(len(bounds) - 1):
+        known = distinct = 0
+        for i in range(bounds[text], bounds[text + 1]):
+            found[u(known)] = rows[u(i)]
+            known += rows[u(i)] >= 0
+        for i in range(known):
+            row = found[u(i)]
+            found[u(distinct)] = row
+            distinct += repeats[u(row)] == 0
+            repeats[u(row)] += 1
+        square = 0.0
+        for i in range(distinct):
+            row = u(found[u(i)])
+            weight, repeats[row] = float(repeats[row]) * idf[row], 0
+            square += weight * weight
+            for posting in range(starts[row], starts[row + u(1)]):
+                cosines[u(text), labels[u(posting)]] += weight * values[u(posting)]
+        if square:
+            for label in range(len(norms)):
+                cosines[u(text), u(label)] /= np.sqrt(square) * norms[u(label)]
+        familiarity[text] = known / max(bounds[text + 1] - bounds[text], 1)
+    return cosines, familiarity

@@ -1,0 +1,262 @@
+"""Cleaned text to exact n-grams.
+
+An n-gram's key is two integers that spell it out: its length and first three characters, then the next three.
+So keys never collide, and they sort by length and then by code point.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from worker.engine.characters import CODES, SPACE, characters
+from worker.engine.cleaning import Cleaned
+from worker.engine.compiled import I32, I64, U8, U32, kernel, part, signed, u
+
+LONGEST = 6
+BITS = 18  # Of a character.
+CHARACTER = (1 << BITS) - 1
+LENGTH_SHIFT = 3 * BITS
+SHIFTS = np.array([2 * BITS, BITS, 0])
+# MASKS[n] keeps the first n characters of a key's half.
+MASKS = np.array([(1 << LENGTH_SHIFT) - (1 << BITS * (3 - kept)) for kept in range(4)])
+DIGIT_BITS = 7  # Sorting takes one pass a character for ASCII.
+
+# "text": windows slide over the whole text. The others stay inside a word, which has one blank before it,
+# and after it as many as it takes ("padded words") or one ("words").
+Scope = Literal["text", "padded words", "words"]
+_AFTER_WORD: dict[Scope, int] = {"text": 0, "padded words": LONGEST, "words": 1}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Which n-grams to take. The script of an n-gram's first character chooses among the lengths."""
+
+    scope: Scope
+    lengths: tuple[int, ...]
+    unspaced: tuple[int, ...]
+    ideographic: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        for own in self.lengths, self.unspaced, self.ideographic:
+            if not own or not 1 <= min(own) <= max(own) <= LONGEST:
+                raise ValueError(f"n-gram lengths run from 1 to {LONGEST} for chi2 and rank")
+
+    @classmethod
+    def uniform(cls, scope: Scope, lengths: tuple[int, ...]) -> "Recipe":
+        return cls(scope, lengths, lengths, lengths)
+
+    @cached_property
+    def masks(self) -> I64:
+        """For each script, its lengths as bits."""
+        by_script = self.lengths, self.lengths, self.unspaced, self.ideographic
+        return np.array([sum(1 << length for length in set(own)) for own in by_script])
+
+    @cached_property
+    def most_a_character(self) -> int:
+        return max(int(mask).bit_count() for mask in self.masks)
+
+
+class Grams(NamedTuple):
+    """Text i has the n-grams keys[bounds[i]:bounds[i + 1]]."""
+
+    keys: I64  # [n-grams, 2]
+    bounds: I64
+
+
+def occurrences(texts: Cleaned, recipe: Recipe) -> Grams:
+    """Every n-gram of every text, repeats included."""
+    return locate(texts, recipe)[0]
+
+
+def locate(texts: Cleaned, recipe: Recipe) -> tuple[Grams, I32]:
+    """Also gives the place in its text where each n-gram starts."""
+    scripts, blanks = characters("letters").scripts, _AFTER_WORD[recipe.scope]
+    keys, bounds, starts = _occurrences(*texts, blanks, recipe.masks, recipe.most_a_character, scripts)
+    return Grams(keys, bounds), starts
+
+
+def commonest(texts: Cleaned, recipe: Recipe, skip: int, most: int) -> Grams:
+    """Each text's distinct n-grams by falling count, then by key: `most` of them, after the first `skip`.
+
+    A text with too few n-grams skips only what it can spare. The recipe is uniform, and for words.
+    """
+    lengths = np.unique(recipe.lengths)
+    return Grams(*_commonest(*texts, _AFTER_WORD[recipe.scope], lengths, skip, most))
+
+
+def lengths_of(keys: I64) -> I64:
+    return keys[:, 0] >> LENGTH_SHIFT
+
+
+def to_letters(keys: I64) -> U32:
+    """[n-grams, LONGEST] code points, with 0 after an n-gram's end."""
+    letters = np.empty((len(keys), LONGEST), np.uint32)
+    for place in range(LONGEST):
+        letters[:, place] = keys[:, place // 3] >> SHIFTS[place % 3] & CHARACTER
+    return letters
+
+
+def from_letters(letters: U32) -> I64:
+    if letters.max(initial=0) >= CODES:
+        raise ValueError("an n-gram holds a character that cleaning never gives")
+    keys = np.zeros((len(letters), 2), np.int64)
+    for place in range(LONGEST):
+        codes = letters[:, place].astype(np.int64)
+        keys[:, place // 3] |= codes << SHIFTS[place % 3]
+        keys[:, 0] += np.sign(codes) << LENGTH_SHIFT
+    return keys
+
+
+def to_strings(keys: I64) -> list[str]:
+    return ["".join(map(chr, filter(None, codes))) for codes in to_letters(keys).tolist()]
+
+
+@part
+def _longest(bounds: I64) -> int:
+    longest = 0
+    for text in range(len(bounds) - 1):
+        longest = max(longest, bounds[text + 1] - bounds[text])
+    return longest
+
+
+@part
+def _read_windows(chars: U32, first: int, size: int, blanks: int, windows: I64) -> int:
+    """Writes the LONGEST characters from each place on, with 0 past the end. Gives the number of places."""
+    three_blanks = SPACE << 2 * BITS | SPACE << BITS | SPACE
+    end_head, end_tail = three_blanks & MASKS[min(blanks, 3)], three_blanks & MASKS[max(blanks - 3, 0)]
+    head, tail = end_head, end_tail
+    count = size - 1 if blanks or size == 1 else size  # The last space starts no word.
+    for place in range(count - 1, -1, -1):
+        char = signed(chars[u(first + place)])
+        head, tail = head >> BITS | char << 2 * BITS, tail >> BITS | (head & CHARACTER) << 2 * BITS
+        windows[u(place), 0], windows[u(place), 1] = head, tail
+        ends_word = (char == SPACE) & (blanks > 0)
+        head, tail = (end_head if ends_word else head), (end_tail if ends_word else tail)
+    return count
+
+
+@part
+def _reaches(windows: I64, place: int, length: int) -> bool:
+    return bool(windows[u(place), u(length > 3)] >> SHIFTS[u(length - 1) % u(3)] & CHARACTER != 0)
+
+
+@part
+def _write_key(windows: I64, place: int, length: int, keys: I64, n: int) -> None:
+    keys[u(n), 0] = windows[u(place), 0] & MASKS[u(min(length, 3))] | length << LENGTH_SHIFT
+    keys[u(n), 1] = windows[u(place), 1] & MASKS[u(max(length - 3, 0))]
+
+
+@kernel
+def _occurrences(
+    chars: U32, bounds: I64, blanks: int, masks: I64, most_a_character: int, scripts: U8
+) -> tuple[I64, I64, I32]:
+    windows, wanted = np.empty((_longest(bounds), 2), np.int64), np.empty(_longest(bounds), np.uint8)
+    room = len(chars) * most_a_character + 1
+    keys, starts = np.empty((room, 2), np.int64), np.empty(room, np.int32)
+    key_bounds = np.zeros(len(bounds), np.int64)
+    n = 0
+    for text in range(len(bounds) - 1):
+        first = bounds[text]
+        count = _read_windows(chars, first, bounds[text + 1] - first, blanks, windows)
+        lengths = 0
+        for place in range(count):
+            wanted[u(place)] = masks[scripts[chars[u(first + place)]]]
+            lengths |= wanted[u(place)]
+        for length in range(1, LONGEST + 1):
+            if lengths >> length & 1:
+                for place in range(count):  # Written always and kept if wanted, which needs no branch.
+                    _write_key(windows, place, length, keys, n)
+                    starts[u(n)] = place
+                    n += wanted[u(place)] >> length & _reaches(windows, place, length)
+        if n == key_bounds[text] and 0 < count < LONGEST and not blanks:  # Shorter than any window.
+            _write_key(windows, 0, count, keys, n)
+            starts[n] = 0
+            n += 1
+        key_bounds[text + 1] = n
+    return keys[:n], key_bounds, starts[:n]
+
+
+@part
+def _sort_windows(windows: I64, spare: I64, count: int, longest: int, places: I32) -> bool:
+    """A radix sort by the first `longest` characters. Tells whether the result is in `spare`."""
+    in_heads = in_tails = passes = 0
+    for i in range(count):
+        in_heads |= windows[u(i), 0]
+        in_tails |= windows[u(i), 1]
+    for column in range(longest - 1, -1, -1):
+        half = u(column // 3)
+        for low in range(0, BITS, DIGIT_BITS):
+            shift = SHIFTS[column % 3] + low
+            # No digit exceeds this, since it holds every bit that occurs.
+            highest = ((in_tails if half else in_heads) >> shift & CHARACTER >> low) % (1 << DIGIT_BITS)
+            if not highest:
+                continue
+            for digit in range(highest + 1):
+                places[u(digit)] = 0
+            for i in range(count):
+                places[u(windows[u(i), half] >> shift & highest)] += 1
+            before = 0
+            for digit in range(highest + 1):
+                before, places[u(digit)] = before + places[u(digit)], before
+            for i in range(count):
+                digit = u(windows[u(i), half] >> shift & highest)
+                to = u(places[digit])
+                spare[to, 0], spare[to, 1] = windows[u(i), 0], windows[u(i), 1]
+                places[digit] += 1
+            windows, spare = spare, windows
+            passes += 1
+    return passes % 2 == 1
+
+
+@part
+def _count_runs(windows: I64, count: int, length: int, runs: I32, repeats: I32, n: int) -> int:
+    """Among sorted windows, equal n-grams are neighbours. Adds each run's place, length and size."""
+    head_mask, tail_mask = MASKS[min(length, 3)], MASKS[max(length - 3, 0)]
+    start = 0
+    for i in range(count):
+        after = u(min(i + 1, count - 1))
+        differs = (windows[u(i), 0] ^ windows[after, 0]) & head_mask
+        differs |= (windows[u(i), 1] ^ windows[after, 1]) & tail_mask
+        ends = (differs != 0) | (i == count - 1)
+        runs[u(n)], repeats[u(n)] = i << 3 | length, i + 1 - start
+        n += ends & _reaches(windows, i, length)
+        start += (i + 1 - start) * ends
+    return n
+
+
+@kernel
+def _commonest(chars: U32, bounds: I64, blanks: int, lengths: I64, skip: int, most: int) -> tuple[I64, I64]:
+    longest = _longest(bounds)
+    windows, spare = np.empty((longest, 2), np.int64), np.empty((longest, 2), np.int64)
+    runs, repeats = np.empty(longest * len(lengths), np.int32), np.empty(longest * len(lengths), np.int32)
+    ordered, places = np.empty_like(runs), np.empty(longest + (1 << DIGIT_BITS), np.int32)
+    keys = np.empty((min(len(chars) * len(lengths), most * len(bounds)), 2), np.int64)
+    key_bounds = np.zeros(len(bounds), np.int64)
+    for text in range(len(bounds) - 1):
+        count = _read_windows(chars, bounds[text], bounds[text + 1] - bounds[text], blanks, windows)
+        in_order = spare if _sort_windows(windows, spare, count, lengths[-1], places) else windows
+        distinct = 0
+        for length in lengths:
+            distinct = _count_runs(in_order, count, length, runs, repeats, distinct)
+
+        # The runs are in the order of their keys, which a counting sort by size keeps among equals.
+        for size in range(count + 1):
+            places[u(size)] = 0
+        for i in range(distinct):
+            places[u(repeats[u(i)])] += 1
+        before = 0
+        for size in range(count, 0, -1):
+            before, places[u(size)] = before + places[u(size)], before
+        for i in range(distinct):
+            ordered[u(places[u(repeats[u(i)])])] = runs[u(i)]
+            places[u(repeats[u(i)])] += 1
+
+        kept = min(distinct, most)
+        skipped, n = min(skip, distinct - kept), key_bounds[text]
+        for i in range(kept):
+            run = signed(ordered[u(skipped + i)])
+            _write_key(in_order, run >> 3, run & 7, keys, n + i)
+        key_bounds[text + 1] = n + kept
+    return keys[: key_bounds[-1]], key_bounds

@@ -1,0 +1,130 @@
+"""Numbers distinct keys. Keys are compared in full, so a collision of hashes only costs time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worker.engine.compiled import I32, I64, kernel, part, signed, u
+from worker.engine.vectors import prefetch
+
+BLOCK = 256  # Keys are hashed this many at a time, so that their slots load side by side.
+FIRST, LAST = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+
+
+class Index:
+    """Keys are rows of one or two integers, numbered in the order they were first added."""
+
+    def __init__(self, width: int, slots_a_key: int = 2) -> None:
+        """More slots make `find` quicker on keys that are absent."""
+        self._slots_a_key = slots_a_key
+        self._count = 0
+        self._keys = np.empty((1, width), np.int64)
+        self._slots = np.full(slots_a_key, -1, np.int32)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def keys(self) -> I64:
+        return self._keys[: self._count]
+
+    @property
+    def nbytes(self) -> int:
+        return self.keys.nbytes + self._slots.nbytes
+
+    def add(self, keys: I64) -> I32:
+        numbers, done = np.empty(len(keys), np.int32), 0
+        while True:
+            done, self._count = _add(self._slots, self._keys, self._count, keys, numbers, done)
+            if done == len(keys):
+                return numbers
+            self.reserve(2 * self._count)
+
+    def reserve(self, count: int) -> None:
+        if count > len(self._keys):
+            self._keys = grown(self.keys, 1 << (count - 1).bit_length())
+            self._slots = np.full(self._slots_a_key * len(self._keys), -1, np.int32)
+            _add(self._slots, self._keys, 0, self.keys, np.empty(self._count, np.int32), 0)
+
+    def find(self, keys: I64) -> I32:
+        """-1 for a key that is absent."""
+        return _find(self._slots, self._keys, keys)
+
+    def copy(self) -> "Index":
+        twin = Index(self._keys.shape[1], self._slots_a_key)
+        twin._count, twin._keys, twin._slots = (
+            self._count,
+            grown(self.keys, len(self._keys)),
+            self._slots.copy(),
+        )
+        return twin
+
+
+def grown(values: NDArray[Any], size: int) -> NDArray[Any]:
+    """A copy with zeros added. They take no memory until they are written."""
+    longer = np.zeros((size, *values.shape[1:]), values.dtype)
+    longer[: len(values)] = values
+    return longer
+
+
+@part
+def _home(slots: I32, keys: I64, i: int) -> int:
+    mixed = u(keys[u(i), 0]) * FIRST
+    mixed = (mixed ^ mixed >> u(32) ^ u(keys[u(i), u(keys.shape[1] - 1)])) * LAST
+    return signed(mixed >> u(32)) * len(slots) >> 32
+
+
+@part
+def _probe(slots: I32, known: I64, keys: I64, i: int, slot: int) -> int:
+    """The slot that holds keys[i], or else the free one where it belongs."""
+    last = u(keys.shape[1] - 1)
+    while slots[u(slot)] >= 0:
+        number = u(slots[u(slot)])
+        if (known[number, 0] == keys[u(i), 0]) & (known[number, last] == keys[u(i), last]):
+            break
+        slot = slot + 1 if slot + 1 < len(slots) else 0
+    return slot
+
+
+@kernel
+def _add(slots: I32, known: I64, count: int, keys: I64, numbers: I32, done: int) -> tuple[int, int]:
+    """Stops when `known` is full. Gives how many of the keys are done, and how many are known."""
+    homes = np.empty(BLOCK, np.int64)
+    for start in range(done, len(keys), BLOCK):
+        size = min(BLOCK, len(keys) - start)
+        for i in range(size):
+            homes[u(i)] = _home(slots, keys, start + i)
+            prefetch(slots, homes[u(i)])
+        for i in range(size):
+            prefetch(known, signed(slots[u(homes[u(i)])]) * keys.shape[1])
+        for i in range(start, start + size):
+            slot = u(_probe(slots, known, keys, i, homes[u(i - start)]))
+            if slots[slot] < 0:
+                if count == len(known):
+                    return i, count
+                known[count, 0], known[count, -1] = keys[i, 0], keys[i, -1]
+                slots[slot] = count
+                count += 1
+            numbers[u(i)] = slots[slot]
+    return len(keys), count
+
+
+@kernel
+def _find(slots: I32, known: I64, keys: I64) -> I32:
+    """Nearly every key is settled by its first slot, without a branch. The others are probed afterwards."""
+    numbers, unsettled = np.empty(len(keys), np.int32), np.empty(BLOCK, np.int64)
+    last = u(keys.shape[1] - 1)
+    for start in range(0, len(keys), BLOCK):
+        end, left = min(start + BLOCK, len(keys)), 0
+        for i in range(start, end):
+            numbers[u(i)] = slots[u(_home(slots, keys, i))]
+        for i in range(start, end):
+            number = u(max(numbers[u(i)], 0))
+            differs = (known[number, 0] ^ keys[u(i), 0]) | (known[number, last] ^ keys[u(i), last])
+            unsettled[u(left)] = i
+            left += (numbers[u(i)] >= 0) & (differs != 0)
+        for place in range(left):
+            i = unsettled[u(place)]
+            numbers[u(i)] = slots[u(_probe(slots, known, keys, i, _home(slots, keys, i)))]
+    return numbers
