@@ -54,6 +54,9 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [run, --config, /etc/ngram-worker/config.yaml]
           env:
+            # For commands that are run in the pod.
+            - name: NGRAM_WORKER_CONFIG
+              value: /etc/ngram-worker/config.yaml
             - name: NGRAM_WORKER_HTTP__HOST
               value: {{ $http.host | default "0.0.0.0" | quote }}
             - name: NGRAM_WORKER_KAFKA__REPLICA_ID
