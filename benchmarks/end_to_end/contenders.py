@@ -17,6 +17,7 @@ def worker(method="refined", also=(), **sections):
             "input": {"topics": [source]},
             "output": {"topic": target, "dead_letter_topic": "bench-dead-letters"},
             "classifiers": classifiers | {corpus: {"model": our_model(stage, corpus)} for corpus in also},
+            "processing": {},
             "http": {"port": 0},
             "log": {"level": "warning"},
         }

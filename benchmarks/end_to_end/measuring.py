@@ -39,7 +39,8 @@ def _cpu_seconds(process):
 
 def _written(admin, topic):
     ends = admin.list_offsets({TopicPartition(topic, n): OffsetSpec.latest() for n in range(PARTITIONS)})
-    return sum(end.result().offset for end in ends.values())
+    # A new partition has no leader for a moment.
+    return sum(end.result().offset for end in ends.values() if not end.exception())
 
 
 def throughput(stage, workload, contender, seconds):

@@ -1,15 +1,15 @@
 """The input topics and the models, each made when first needed."""
 
-import gzip
 import json
 import os
 import random
 import subprocess
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import cycle, islice, repeat
+from itertools import count, cycle, islice, repeat
 from pathlib import Path
 
+from benchmarks.corpora import read_single
 from tests.cluster.records import create_topic, unique, write
 from tests.service.registry_server import FORMATS, serializer_for
 from worker import Classifier
@@ -46,16 +46,11 @@ class Stage:
     topics: dict[Workload, str] = field(default_factory=dict, compare=False)
 
 
-def _rows(path):
-    with gzip.open(path, "rt", encoding="utf-8") as lines:
-        return list(map(json.loads, lines))
-
-
 @cache
 def values_of(stage, workload):
     """Each of the corpus's test texts once, shuffled."""
     split = "sentences" if workload.corpus == "lang-test" else "test"
-    texts = [row["text"] for row in _rows(stage.corpora / workload.corpus / f"{split}.jsonl.gz")]
+    texts, _ = read_single(stage.corpora / workload.corpus / f"{split}.jsonl.gz")
     random.Random(0).shuffle(texts)
     step = workload.texts_a_message
     texts = ["\n".join(texts[start : start + step]) for start in range(0, len(texts) - step + 1, step)]
@@ -70,9 +65,9 @@ def values_of(stage, workload):
 def topic_of(stage, workload):
     if workload not in stage.topics:
         topic = stage.topics[workload] = create_topic(stage.bootstrap, unique("bench"), PARTITIONS)
-        values = islice(cycle(values_of(stage, workload)), workload.count)
-        keys = (b"key-%d" % number for number in range(workload.count))
-        write(stage.bootstrap, topic, values, keys, repeat(HEADERS), linger_ms=50)
+        values, keys = cycle(values_of(stage, workload)), map(b"key-%d".__mod__, count())
+        for _ in range(20):  # `write` buffers all that it is given.
+            write(stage.bootstrap, topic, islice(values, workload.count // 20), keys, repeat(HEADERS))
         os.sync()  # Or the disk would be busy with it during the first run.
     return stage.topics[workload]
 
@@ -82,8 +77,7 @@ def our_model(stage, corpus, method="refined"):
         return "builtin:language"
     path = stage.folder / f"{corpus}-{method}.ngm"
     if not path.exists():
-        rows = _rows(stage.corpora / corpus / "train.jsonl.gz")
-        texts, labels = [row["text"] for row in rows], [row["labels"][0] for row in rows]
+        texts, labels = read_single(stage.corpora / corpus / "train.jsonl.gz")
         Classifier.train(texts, labels, method=method).save(path)
     return str(path)
 

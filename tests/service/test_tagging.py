@@ -4,7 +4,7 @@ import pytest
 
 from tests.cluster.records import committed, read, unique, write
 from tests.service.registry_server import FORMATS, RegistryServer, serializer_for
-from tests.service.texts import BILLING, BUG, small_model
+from tests.service.texts import BILLING, BUG, EXAMPLES, small_model
 from worker.broker.port import Record
 from worker.messages.dead_letters import DeadLetter
 
@@ -158,3 +158,32 @@ def test_a_registry_outage_pauses(cluster, config, registry, client, kafka_secti
     assert [int(json.loads(result.value)["id"]) for result in results] == list(range(20))
     worker.wait_until(lambda: not worker.health.why_not_ready())
     assert read(cluster.bootstrap, config["output"]["dead_letter_topic"]) == []
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_backlog_keeps_its_order(real_cluster, config, run_worker, threads):
+    count = 20_000
+    values = ["{" if n % 1000 == 0 else document((BUG, BILLING)[n % 2] * 4, id=n) for n in range(count)]
+    write(real_cluster.bootstrap, *config["input"]["topics"], values)
+    run_worker(config | {"processing": {"threads": threads}})
+    results = read(real_cluster.bootstrap, config["output"]["topic"], at_least=count - 20)
+    found = [(json.loads(result.value)["id"], label_of(result)) for result in results]
+    assert found == [(n, ("bug", "billing")[n % 2]) for n in range(count) if n % 1000]
+
+
+def test_feedback_teaches_an_empty_classifier(cluster, config, run_worker):
+    feedback = unique("feedback")
+    config |= {"classifiers": {"topic": {"learn": True, "labels": ["bug", "billing"]}}}
+    worker = run_worker(config | {"feedback": {"topic": feedback}})
+    write(cluster.bootstrap, *config["input"]["topics"], [BUG], [b"key"])
+    assert label_of(*read(cluster.bootstrap, config["output"]["topic"], at_least=1)) is None
+
+    lessons = [document(text, label=label) for label, texts in EXAMPLES.items() for text in texts]
+    write(cluster.bootstrap, feedback, [*lessons, document("no label")])
+    worker.wait_until(lambda: worker.metric("lessons_total", classifier="topic", outcome="learned") == 12)
+    write(cluster.bootstrap, *config["input"]["topics"], [BUG], [b"key"])
+    assert label_of(read(cluster.bootstrap, config["output"]["topic"], at_least=2)[-1]) == "bug"
+    (dead,) = read(cluster.bootstrap, config["output"]["dead_letter_topic"], at_least=1)
+    assert DeadLetter.read(dead).cause == "invalid_feedback"
+    worker.wait_until(lambda: worker.metric("feedback_total", outcome="journaled") == 12)
+    assert 0 <= worker.metric("running_accuracy", classifier="topic") < 1

@@ -43,6 +43,7 @@ class Documents:
     texts: list[str | bytes]
     ids: list[Raw]  # As JSON, untouched; ABSENT where there is none.
     bodies: list[bytes]  # As JSON objects; meaningful only for enriched output.
+    size: int = 0  # Of the values, in bytes.
     tombstones: list[int] = field(default_factory=list)
     refused: dict[int, RecordError] = field(default_factory=dict)
 
@@ -77,6 +78,7 @@ class DocumentReader:
             unusual |= _NEEDS_A_LOOK[first_bytes]
         else:
             documents = self._read_objects(values, unusual)
+        documents.size = len(joined)
 
         for row in np.flatnonzero(unusual).tolist():
             value, document = given[row], Document("")

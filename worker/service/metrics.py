@@ -22,6 +22,7 @@ STAGES = ("poll", "decode", "classify", "encode", "produce", "feedback", "commit
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120, 600, 3600)
 _CONFIDENCE = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
+_TIMESTAMPS_SAMPLED = 32
 _RECORDS = (1, 10, 100, 1000, 10_000)
 
 
@@ -92,7 +93,9 @@ class Metrics:
         self.registry_errors = counter("registry_errors", "Failed attempts to reach the schema registry.")
 
         self.stage_seconds = counter(
-            "stage_seconds", "Time spent in each stage; `poll` includes idling.", "stage"
+            "stage_seconds",
+            "The loop's time by stage. `poll` includes idling; `classify` leaves out overlapped scoring.",
+            "stage",
         )
         self.batch_records = Histogram(
             "batch_records",
@@ -160,6 +163,12 @@ class Metrics:
             **{event: self.commits.labels(event) for event in ("committed", "aborted")},
             "expired": self.expired,
         }
+
+    def observe_delays(self, timestamps: Sequence[int]) -> None:
+        """From a sample of them: reading every one would cost as much as decoding the records."""
+        sampled = np.array([*timestamps[:: len(timestamps) // _TIMESTAMPS_SAMPLED + 1]])
+        delays = np.maximum(time.time() - sampled[sampled > 0] / 1000, 0)
+        self.delay.observe(delays, weight=len(timestamps) / len(sampled))
 
     def count_stream_event(self, event: str, count: int) -> None:
         """A rebalance comes with a count of partitions; the others count themselves or records."""

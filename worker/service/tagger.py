@@ -1,9 +1,9 @@
 """Takes a batch through decoding, scoring and encoding, and hands the outputs to the stream."""
 
-import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,7 +27,8 @@ from worker.settings.schema import ClassifierSettings, InputSettings, Settings
 _Item = TypeVar("_Item")
 Unwrap = Callable[[Batch], Sequence[bytes | RecordError | None]]
 
-_TIMESTAMPS_SAMPLED = 64
+# Handing less to another thread takes longer than scoring it.
+_LEAST_BYTES_TO_OVERLAP = 100_000
 
 
 def unwrapper(source: InputSettings, on_request: Callable[[], None] = lambda: None) -> Unwrap:
@@ -42,7 +43,16 @@ def unwrapper(source: InputSettings, on_request: Callable[[], None] = lambda: No
     return RegistryDecoder(source.registry, on_request).decode
 
 
+class Started(NamedTuple):
+    batch: Batch
+    documents: Documents
+    get_tags: Callable[[], dict[str, Predictions]]
+    in_background: bool
+
+
 class Tagger:
+    """A large batch is scored on another thread between `start` and `finish`, so the loop can go on."""
+
     def __init__(
         self,
         settings: Settings,
@@ -56,29 +66,48 @@ class Tagger:
         self._dead_letters, self._watches, self._metrics = dead_letters, watches, metrics
         self._reader = DocumentReader(settings.input, settings.output)
         self._router = Router(settings)
-        self._threads = settings.processing.threads or usable_cpus()
+        self.threads = settings.processing.threads or usable_cpus()
+        self._scorers = ThreadPoolExecutor(self.threads, "score")
         self._records_out = {
             topic: metrics.records_out.labels(topic) for topic in settings.output.result_topics
         }
 
-    def tag(self, batch: Batch, models: Mapping[str, Classifier]) -> None:
-        """A RegistryOutage is raised before anything is sent."""
-        stage = self._metrics.stage
-        with stage["decode"]:
+    def start(self, batch: Batch, models: Mapping[str, Classifier]) -> Started:
+        """Sends nothing, so it can be tried again after a RegistryOutage."""
+        with self._metrics.stage["decode"]:
             documents = self._reader.read(self._unwrap(batch))
+        score = partial(self._score, documents, models)
+        if self.threads > 1 and documents.size >= _LEAST_BYTES_TO_OVERLAP:
+            return Started(batch, documents, self._scorers.submit(score).result, True)
+        return Started(batch, documents, score, False)
+
+    def finish(self, started: Started) -> None:
+        batch, documents, stage = started.batch, started.documents, self._metrics.stage
         with stage["classify"]:
-            texts = TextBatch(documents.texts)
-            tags = {
-                name: _predict(models[name], texts, classifier, self._threads)
-                for name, classifier in self._settings.classifiers.items()
-            }
+            tags = started.get_tags()
         with stage["encode"]:
             values = encode_results(self._settings, batch, documents, tags)
         with stage["produce"]:
             refused = documents.refused | self._send(batch, documents, tags, values)
             self._dead_letters.send(batch, refused)
         self._dead_letters.watch_share(len(batch), refused)
-        self._count(batch, documents, tags)
+
+        rows: np.ndarray | slice = slice(None)
+        if documents.tombstones or documents.refused:
+            rows = np.delete(np.arange(len(batch)), [*documents.tombstones, *documents.refused])
+            self._metrics.tombstones.inc(len(documents.tombstones))
+        for name, predictions in tags.items():
+            self._watches[name].saw_predictions(predictions, rows)
+        self._metrics.observe_delays(batch.timestamps)
+
+    def close(self) -> None:
+        self._scorers.shutdown(cancel_futures=True)
+
+    def _score(self, documents: Documents, models: Mapping[str, Classifier]) -> dict[str, Predictions]:
+        texts = TextBatch(documents.texts, shared=len(models) > 1)
+        return {
+            name: _predict(models[name], texts, each) for name, each in self._settings.classifiers.items()
+        }
 
     def _send(
         self, batch: Batch, documents: Documents, tags: Mapping[str, Predictions], values: list[bytes | None]
@@ -90,8 +119,6 @@ class Tagger:
         too_large = {}
         for topic, mask in self._router.route(documents, tags).items():
             rows: Sequence[int] = range(len(batch)) if mask.all() else np.flatnonzero(mask).tolist()
-            if not rows:
-                continue
             left_out = self._stream.send(
                 topic, pick(batch.keys, rows), pick(values, rows), pick(headers, rows)
             )
@@ -101,37 +128,17 @@ class Tagger:
             self._records_out[topic].inc(len(rows) - len(left_out))
         return too_large
 
-    def _count(self, batch: Batch, documents: Documents, tags: Mapping[str, Predictions]) -> None:
-        rows: np.ndarray | slice = slice(None)
-        if documents.tombstones or documents.refused:
-            rows = np.delete(np.arange(len(batch)), [*documents.tombstones, *documents.refused])
-            self._metrics.tombstones.inc(len(documents.tombstones))
-        for name, predictions in tags.items():
-            self._watches[name].saw_predictions(predictions, rows)
-
-        topics = batch.topics
-        from_one = topics.count(topics[0]) == len(topics)
-        for topic, count in ({topics[0]: len(topics)} if from_one else Counter(topics)).items():
-            self._metrics.records_in.labels(topic).inc(count)
-
-        sampled = range(0, len(batch), len(batch) // _TIMESTAMPS_SAMPLED + 1)
-        stamps = np.array([batch.timestamps[row] for row in sampled])
-        delays = np.maximum(time.time() - stamps[stamps > 0] / 1000, 0)
-        self._metrics.delay.observe(delays, weight=len(batch) / len(sampled))
-
 
 def pick(column: Sequence[_Item], rows: Sequence[int]) -> Sequence[_Item]:
     """`rows` are distinct and in order."""
     return column if len(rows) == len(column) else [column[row] for row in rows]
 
 
-def _predict(model: Classifier, texts: TextBatch, settings: ClassifierSettings, threads: int) -> Predictions:
+def _predict(model: Classifier, texts: TextBatch, settings: ClassifierSettings) -> Predictions:
     labels = settings.labels
     if labels and settings.learn:
         known = set(map(label_key, model.labels))
         labels = [label for label in labels if label_key(label) in known]
         if not labels:  # None of them is learned yet, so there is nothing to choose from.
             return Classifier.empty(multi_label=model.multi_label).predict(texts)
-    return model.predict(
-        texts, min_confidence=settings.min_confidence, labels=labels, top=settings.top, threads=threads
-    )
+    return model.predict(texts, min_confidence=settings.min_confidence, labels=labels, top=settings.top)
