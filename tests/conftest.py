@@ -3,9 +3,11 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.cluster import apache
 from tests.cluster.choice import NO_REAL_BROKER, best_cluster
 from tests.cluster.records import create_topic, unique
-from tests.cluster.workers import WorkerProcess
+from tests.cluster.secured import secured_kafka
+from tests.cluster.workers import WorkerProcess, small_model
 from worker.settings.kafka import KafkaSettings
 
 settings.register_profile(
@@ -36,6 +38,20 @@ def real_cluster(cluster, lacking):
     if not cluster.real:
         lacking(NO_REAL_BROKER)
     return cluster
+
+
+@pytest.fixture(scope="session")
+def own_broker(lacking, tmp_path_factory):
+    """A broker that tests may kill, with a listener for each kind of security."""
+    if not apache.available():
+        lacking("needs a broker of its own: install Java 17 and Maven")
+    with secured_kafka(tmp_path_factory.mktemp("secrets")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def small_model_file(tmp_path_factory):
+    return small_model(tmp_path_factory.mktemp("model"))
 
 
 @pytest.fixture(params=["librdkafka", "kafka-python"])

@@ -50,12 +50,6 @@ def test_keys_are_partitioned_as_in_java_and_stay_in_order(broker, opened, new_t
         assert values == sorted(values)
 
 
-def test_append_returns_the_offset(broker, opened, new_topic):
-    partition, producer = Partition(new_topic(), 0), opened(broker.producer())
-    producer.send(partition.topic, [None] * 3, numbered(3), partition=0)
-    assert [producer.append(partition, None, b"x") for _ in range(2)] == [3, 4]
-
-
 def test_every_codec_is_read(broker, opened, new_topic, real_cluster):
     topic, codecs = new_topic(), ["gzip", "snappy", "lz4", "zstd"]
     for codec in codecs:
@@ -170,5 +164,6 @@ def test_the_embedded_cluster_serves(client, opened):
         admin, producer = opened(broker.admin()), opened(broker.producer())
         assert admin.topics(["demo"]) == {}
         ensure_topics(admin, [NewTopic("demo")])
-        assert producer.append(Partition("demo", 0), None, b"hello") == 0
+        producer.send("demo", [None], [b"hello"], partition=0)
+        producer.confirm()
         assert [record.value for record in read_all(broker, opened, "demo")] == [b"hello"]

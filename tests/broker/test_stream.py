@@ -4,9 +4,8 @@ import threading
 import time
 
 import pytest
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
-from tests.cluster.records import committed, create_topic, read, unique, write
+from tests.cluster.records import committed, create_topic, read, set_config, unique, write
 from tests.cluster.streams import Copier, numbered
 from tests.cluster.waiting import wait_until
 from worker.broker.port import BrokerError, Partition, RetryableError
@@ -31,15 +30,6 @@ class Scene:
 
     def copies(self, at_least=0):
         return sorted((record.value for record in read(self.bootstrap, self.target, at_least)), key=int)
-
-    def set_target_limit(self, size):
-        entry = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
-        resource = ConfigResource("topic", self.target, incremental_configs=[entry])
-        admin = AdminClient({"bootstrap.servers": self.bootstrap})
-        admin.incremental_alter_configs([resource])[resource].result(60)
-        wait_until(
-            lambda: admin.describe_configs([resource])[resource].result(60)[entry.name].value == entry.value
-        )
 
 
 @pytest.fixture(params=["at-least-once", "exactly-once"])
@@ -111,7 +101,7 @@ def test_offsets_stay_put_when_output_is_refused(scene, delivery):
     copier = scene.copier(delivery=delivery)
     scene.feed(1)
     copier.run_until(lambda: copier.events["committed"])
-    scene.set_target_limit(2000)
+    set_config(scene.bootstrap, scene.target, "max.message.bytes", 2000)
     large = b"9" * 3000
     write(scene.bootstrap, scene.source, [b"1", large, b"2"], keys=[b"k"] * 3)
     with pytest.raises(RetryableError):

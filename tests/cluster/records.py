@@ -5,7 +5,7 @@ import uuid
 from itertools import repeat
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from tests.cluster.waiting import wait_until
 from worker.broker.embedded import is_embedded
@@ -25,6 +25,14 @@ def create_topic(bootstrap, name, partitions=1, **configs):
         wait_until(lambda: name in admin.list_topics(timeout=60).topics, f"topic {name}")
     wait_until(lambda: admin.list_topics(name, timeout=60).topics[name].partitions, f"topic {name}")
     return name
+
+
+def set_config(bootstrap, topic, name, value):
+    entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource("topic", topic, incremental_configs=[entry])
+    admin = AdminClient({"bootstrap.servers": bootstrap, "log_level": 0})
+    admin.incremental_alter_configs([resource])[resource].result(60)
+    wait_until(lambda: admin.describe_configs([resource])[resource].result(60)[name].value == entry.value)
 
 
 def write(bootstrap, topic, values, keys=None, headers=None, **properties):

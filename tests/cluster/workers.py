@@ -13,6 +13,19 @@ from tests.cluster.records import unique
 from tests.cluster.waiting import free_ports, wait_until
 
 
+def small_model(folder):
+    """The path of a model that tells "billing" from "shipping"."""
+    from worker import Classifier
+
+    examples = {
+        "billing": ["refund my invoice", "I was charged twice", "the payment failed", "send me a receipt"],
+        "shipping": ["where is my parcel", "the courier is late", "tracking number please", "not delivered"],
+    }
+    labelled = [(text, label) for label, texts in examples.items() for text in texts]
+    Classifier.train(*zip(*labelled, strict=True)).save(folder / "small.ngm")
+    return str(folder / "small.ngm")
+
+
 class WorkerProcess:
     """`settings` is the YAML file as a dict; `http` is filled in. `module` may wrap the real command."""
 

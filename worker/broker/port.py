@@ -17,6 +17,10 @@ Headers = Sequence[tuple[str, bytes | None]]
 class BrokerError(WorkerError):
     """Kafka refused something, and waiting will not help. The message says what to fix."""
 
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code  # The name that Kafka's protocol gives the error, if it has one.
+
 
 class RetryableError(BrokerError):
     """An outage, a timeout or a rebalance got in the way. The same work may succeed later."""
@@ -206,9 +210,6 @@ class Producer(Protocol):
     def confirm(self) -> None:
         """Return only if the brokers have acknowledged every record sent."""
 
-    def append(self, partition: Partition, key: bytes | None, value: bytes | None) -> int:
-        """Write one record, confirm it and return its offset."""
-
     def begin(self) -> None:
         """Open a transaction. Only for a transactional producer, like `commit`."""
 
@@ -229,7 +230,7 @@ class Admin(Protocol):
     def topics(self, names: Collection[str] | None = None) -> dict[str, list[Partition]]:
         """The partitions of those named topics that exist, or of all topics in sight."""
 
-    def create_topics(self, topics: Sequence[NewTopic]) -> None:
+    def create_topics(self, topics: Sequence[NewTopic], dry_run: bool = False) -> None:
         """Create topics; one that is already there is left as it is."""
 
     def topic_configs(self, topic: str) -> dict[str, str]:

@@ -39,8 +39,6 @@ class Writer(Protocol):
 
     def confirm(self) -> None: ...
 
-    def append(self, partition: Partition, key: bytes | None, value: bytes | None) -> int: ...
-
     def begin(self) -> None: ...
 
     def commit(self, offsets: Mapping[Partition, int], membership: object) -> None: ...
@@ -110,12 +108,6 @@ class CheckedProducer:
         except TooLargeError as error:
             self._refused_by = error.topic
             raise
-
-    def append(self, partition: Partition, key: bytes | None, value: bytes | None) -> int:
-        if _rows_over(self.size_limit(partition.topic), [key], [value], [None]):
-            raise BrokerError(f"a record is too large for {partition.topic}: raise its max.message.bytes")
-        self._fit_batches_to(partition.topic)
-        return self._opened().append(partition, key, value)
 
     def begin(self) -> None:
         self._opened().begin()

@@ -1,6 +1,8 @@
 """Messages for what waiting will not cure, the same for both clients."""
 
-from worker.broker.port import BrokerError, GapError, Partition
+import re
+
+from worker.broker.port import BrokerError, GapError, Partition, RetryableError
 
 # By the names that Kafka's protocol gives its errors.
 _ADVICE = {
@@ -27,12 +29,15 @@ _ADVICE = {
     "INVALID_TIMESTAMP": "this machine's clock is too far from the broker's",
     "UNSUPPORTED_VERSION": "the worker needs Kafka 2.5 or newer",
 }
+# OpenSSL's words for a handshake that was refused, and not merely cut off.
+TLS_REFUSED = re.compile(r"certificate verify failed|alert.(?!close)|wrong.version.number", re.IGNORECASE)
 
 
-def refusal(what: str, name: str, detail: str) -> BrokerError | None:
-    """The error to stop with, or None if trying again may help."""
-    advice = _ADVICE.get(name)
-    return BrokerError(f"cannot {what}: {advice} ({detail})") if advice else None
+def failure(what: str, code: str, detail: str) -> BrokerError:
+    """The error to stop with, or a RetryableError if trying again may help."""
+    if advice := _ADVICE.get(code):
+        return BrokerError(f"cannot {what}: {advice} ({detail})", code)
+    return RetryableError(f"cannot {what}: {detail}", code)
 
 
 def gap(partition: Partition, offset: int) -> GapError:

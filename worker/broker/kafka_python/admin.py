@@ -39,16 +39,16 @@ class Admin:
             if topic["partitions"]
         }
 
-    def create_topics(self, topics: Sequence[NewTopic]) -> None:
+    def create_topics(self, topics: Sequence[NewTopic], dry_run: bool = False) -> None:
         for topic in topics:
             with self._asking(f"create {topic.name}") as client, suppress(errors.TopicAlreadyExistsError):
-                if self._embedded:  # It creates a topic on first use, and in no other way.
+                if not self._embedded:
+                    shape = {"num_partitions": topic.partitions or -1, "configs": dict(topic.configs)}
+                    client.create_topics({topic.name: shape}, validate_only=dry_run)
+                elif not dry_run:  # It creates a topic on first use, and in no other way.
                     options = {"allow_auto_create_topics": True}
                     with closing(open_client(KafkaProducer, self._connection, options)) as producer:
                         producer.partitions_for(topic.name)
-                else:
-                    shape = {"num_partitions": topic.partitions or -1, "configs": dict(topic.configs)}
-                    client.create_topics({topic.name: shape})
 
     def topic_configs(self, topic: str) -> dict[str, str]:
         if self._embedded:

@@ -1,7 +1,7 @@
 """Settings in, errors out: what every kafka-python client shares."""
 
 import difflib
-import socket
+import logging
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,10 +12,11 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from worker.broker.connection import Connection
 from worker.broker.port import BrokerError, RetryableError
-from worker.broker.refusals import refusal
+from worker.broker.refusals import TLS_REFUSED, failure
 from worker.errors import UsageError
 
 _BOOTSTRAP_SECONDS = 3
+_NETWORK_LOG = logging.getLogger("kafka.net")
 # kafka-python's own names, where they are not the protocol's.
 _PROTOCOL_NAMES = {"INVALID_TOPIC": "INVALID_TOPIC_EXCEPTION"}
 
@@ -31,6 +32,22 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
     def extensions(self) -> dict[str, str]:
         assert self._connection.settings.sasl
         return self._connection.settings.sasl.extensions
+
+
+class _Refusals(logging.Handler):
+    """A refused certificate or password is raised as a timeout. Only the log has the cause."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__()
+        self._what = what
+        self.latest: BrokerError | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for cause in record.args or ():
+            if isinstance(cause, Exception) and not isinstance(
+                error := translate(self._what, cause), RetryableError
+            ):
+                self.latest = error
 
 
 def open_client(kind: Any, connection: Connection, options: Mapping[str, Any]) -> Any:
@@ -58,6 +75,8 @@ def open_client(kind: Any, connection: Connection, options: Mapping[str, Any]) -
     if connection.tokens:
         connection.tokens.current()  # So that a refusal is raised here, in our words.
     what = f"connect to {settings.bootstrap_servers}"
+    refusals = _Refusals(what)
+    _NETWORK_LOG.addHandler(refusals)
     try:
         with trying_to(what):
             return kind(**{name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG})
@@ -65,9 +84,9 @@ def open_client(kind: Any, connection: Connection, options: Mapping[str, Any]) -
         # A constructor that fails leaves its thread and sockets behind.
         for each in networks:
             each.close()
-        if isinstance(error, RetryableError) and (problem := _tls_problem(connection)):
-            raise refusal(what, "TLS", problem) or error from None
-        raise
+        raise refusals.latest or error from None
+    finally:
+        _NETWORK_LOG.removeHandler(refusals)
 
 
 @contextmanager
@@ -81,12 +100,10 @@ def trying_to(what: str) -> Iterator[None]:
 def translate(what: str, error: Exception) -> BrokerError:
     if isinstance(error, errors.KafkaConfigurationError):
         return BrokerError(f"cannot {what}: check kafka.properties ({error})")
-    name = getattr(error, "message", None) or ""
+    name = "TLS" if TLS_REFUSED.search(str(error)) else getattr(error, "message", None) or ""
     # The text of a broker's error may quote the whole request.
     detail = name if isinstance(error, errors.BrokerResponseError) and len(str(error)) > 300 else str(error)
-    return refusal(what, _PROTOCOL_NAMES.get(name, name), detail) or RetryableError(
-        f"cannot {what}: {detail}"
-    )
+    return failure(what, _PROTOCOL_NAMES.get(name, name), detail)
 
 
 def validate(connection: Connection) -> None:
@@ -137,24 +154,3 @@ def _tls_context(connection: Connection) -> ssl.SSLContext:
             f"kafka.tls: cannot load the PEM files; check them and key_password ({error})"
         ) from None
     return context
-
-
-def _tls_problem(connection: Connection) -> str | None:
-    """kafka-python reports a failed handshake as a timeout, so shake hands once more to learn the cause."""
-    if not connection.settings.tls.enabled:
-        return None
-    host, _, port = connection.settings.bootstrap_servers.split(",")[0].rpartition(":")
-    host = host.strip("[]")
-    try:
-        with (
-            socket.create_connection((host, int(port)), timeout=1) as plain,
-            _tls_context(connection).wrap_socket(plain, server_hostname=host) as secured,
-        ):
-            secured.recv(1)  # Under TLS 1.3, the verdict on our certificate comes after the handshake.
-    except ssl.SSLEOFError:
-        return None
-    except ssl.SSLError as error:
-        return str(error)
-    except OSError:
-        return None
-    return None

@@ -85,14 +85,6 @@ class Writer:
                 raise translate(f"write to {topic}", error) from None
         self._unconfirmed, self._buffered_bytes = [], 0
 
-    def append(self, partition: Partition, key: bytes | None, value: bytes | None) -> int:
-        self.confirm()
-        with trying_to(f"write to {partition.topic}"):
-            future = self._client.send(partition.topic, value, key, partition=partition.number)
-        self._unconfirmed.append((partition.topic, [future]))
-        self.confirm()
-        return int(future.value.offset)
-
     def begin(self) -> None:
         with trying_to("begin a transaction"):
             self._client.begin_transaction()

@@ -49,15 +49,21 @@ class Admin(Client):
             counts = {name: len(found.partitions) for name in names if (found := self._describe(name))}
         return {name: [Partition(name, n) for n in range(count)] for name, count in counts.items() if count}
 
-    def create_topics(self, topics: Sequence[NewTopic]) -> None:
+    def create_topics(self, topics: Sequence[NewTopic], dry_run: bool = False) -> None:
         for topic in topics:
             what = f"create {topic.name}"
-            if self._embedded:
+            if not self._embedded:
+                new = rd.NewTopic(topic.name, topic.partitions or -1, config=dict(topic.configs))
+                self._ask(
+                    what,
+                    "create_topics",
+                    [new],
+                    validate_only=dry_run,
+                    unless=KafkaError.TOPIC_ALREADY_EXISTS,
+                )
+            elif not dry_run:
                 with self._trying_to(what):
                     self._client.list_topics(topic.name, self._timeout)
-            else:
-                new = rd.NewTopic(topic.name, topic.partitions or -1, config=dict(topic.configs))
-                self._ask(what, "create_topics", [new], unless=KafkaError.TOPIC_ALREADY_EXISTS)
 
     def topic_configs(self, topic: str) -> dict[str, str]:
         if self._embedded:
@@ -100,10 +106,10 @@ class Admin(Client):
         while True:
             try:
                 return str(self._client.cluster_id(0.2))
-            except KafkaException as exception:
+            except KafkaException:
                 self._client.poll(0)
                 if self._refusal or time.monotonic() > deadline:
-                    raise self._translate(self._reaching, exception.args[0]) from None
+                    raise self._translate(self._reaching, KafkaError(KafkaError._TIMED_OUT)) from None
 
     def _describe(self, topic: str) -> Any:
         return self._ask(

@@ -1,7 +1,9 @@
 """Settings in, errors out: what every librdkafka client shares."""
 
 import logging
+import math
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -9,20 +11,21 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from worker.broker.connection import Connection
-from worker.broker.port import BrokerError, Partition, RetryableError
-from worker.broker.refusals import refusal
+from worker.broker.port import BrokerError, Partition
+from worker.broker.refusals import TLS_REFUSED, failure
 from worker.errors import UsageError
 
 # librdkafka's own names, where they are not the protocol's.
 _PROTOCOL_NAMES = {
     "_AUTHENTICATION": "SASL_AUTHENTICATION_FAILED",
-    "_SSL": "TLS",
     "_UNSUPPORTED_FEATURE": "UNSUPPORTED_VERSION",
+    "UNKNOWN_TOPIC_OR_PART": "UNKNOWN_TOPIC_OR_PARTITION",
     "TOPIC_EXCEPTION": "INVALID_TOPIC_EXCEPTION",
 }
-# A connection that drops during a handshake is reported under the same codes as a refusal.
-_SIGN_IN_INTERRUPTED = re.compile(r"Local: |Disconnected|Failed to acquire")
-_TLS_REFUSED = re.compile(r"certificate|alert|wrong version", re.IGNORECASE)
+_CLOCK_SKEW_SECONDS = 10
+_ENDS_CONNECTING = ("TLS", "SASL_AUTHENTICATION_FAILED", "FENCED_INSTANCE_ID")
+# A connection that drops while signing in, or while renewing a session, has the code of a refusal too.
+_SIGN_IN_INTERRUPTED = re.compile(r"Local: |Disconnected|Failed to acquire|not valid in current SASL state")
 
 
 def _drop_expected(record: logging.LogRecord) -> bool:
@@ -40,6 +43,7 @@ class Client:
         self._timeout = connection.timeout
         self._refusal: BrokerError | None = None
         self._last_trouble = ""
+        self._token_expires_at = math.inf
 
     def _config(self, options: Mapping[str, Any]) -> dict[str, Any]:
         connection = self._connection
@@ -62,18 +66,25 @@ class Client:
                 config.pop(name, None)
         if tokens := connection.tokens:
             tokens.current()  # So that a refusal is raised here, in our words.
-            extensions = connection.settings.sasl.extensions if connection.settings.sasl else {}
-            config["oauth_cb"] = lambda _: (*tokens.current(), "ngram-worker", extensions)
+            config["oauth_cb"] = self._token
         return config
+
+    def _token(self, _: str | None) -> tuple[str, float, str, dict[str, str]]:
+        tokens, sasl = self._connection.tokens, self._connection.settings.sasl
+        assert tokens and sasl
+        token, self._token_expires_at = tokens.current()
+        return token, self._token_expires_at, "ngram-worker", sasl.extensions
 
     def _note_error(self, error: KafkaError) -> None:
         """Failures to connect arrive only here: the call that needed the connection just times out."""
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             return
         self._last_trouble = error.str()
+        if time.time() > self._token_expires_at - _CLOCK_SKEW_SECONDS:
+            return  # The next token may well be taken.
         what = f"connect to {self._connection.settings.bootstrap_servers}"
-        if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL) or error.fatal():
-            self._refusal = self._refusal or _refusal_in(what, error)
+        if not self._refusal and (code := _code(error)) in _ENDS_CONNECTING:
+            self._refusal = failure(what, code, error.str())
 
     def _raise_refusal(self) -> None:
         if self._refusal:
@@ -82,8 +93,7 @@ class Client:
     def _translate(self, what: str, error: KafkaError) -> BrokerError:
         silence = error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._MSG_TIMED_OUT)
         trouble = f" ({self._last_trouble})" if silence and self._last_trouble else ""
-        retryable = RetryableError(f"cannot {what}: {error.str()}{trouble}")
-        return self._refusal or _refusal_in(what, error) or retryable
+        return self._refusal or failure(what, _code(error), error.str() + trouble)
 
     @contextmanager
     def _trying_to(self, what: str) -> Iterator[None]:
@@ -93,15 +103,15 @@ class Client:
             raise self._translate(what, exception.args[0]) from None
 
 
-def _refusal_in(what: str, error: KafkaError) -> BrokerError | None:
+def _code(error: KafkaError) -> str:
     name, detail = error.name(), error.str()
-    if name == "_SSL" and not _TLS_REFUSED.search(detail):
-        return None
+    if name in ("_SSL", "_TRANSPORT") and TLS_REFUSED.search(detail):
+        return "TLS"
     if name == "_AUTHENTICATION" and _SIGN_IN_INTERRUPTED.search(detail):
-        return None
+        return ""
     if name == "_FATAL" and "fenced by other consumer" in detail:
-        name = "FENCED_INSTANCE_ID"
-    return refusal(what, _PROTOCOL_NAMES.get(name, name), detail)
+        return "FENCED_INSTANCE_ID"
+    return _PROTOCOL_NAMES.get(name, name)
 
 
 def _properties(connection: Connection) -> dict[str, object]:

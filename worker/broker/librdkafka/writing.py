@@ -30,16 +30,18 @@ class Writer(Client):
             "message.max.bytes": MAX_RECORD_BYTES,
             "queue.buffering.max.kbytes": SEND_BUFFER_BYTES // 1024,
             "linger.ms": 3,
+            "delivery.report.only.error": True,
+            "on_delivery": self._note_failure,
         }
         if transactional:
             options["transactional.id"] = connection.transactional_id
             options["transaction.timeout.ms"] = connection.timeout_ms
             # The broker often asks for a retry just after a commit, and the default wait is 100 ms.
             options["retry.backoff.ms"] = 10
-        self._options = self._config(options)
-        self._options["batch.size"] = min(batch_bytes, int(self._options.get("batch.size", batch_bytes)))
-        self._client = self._open({"delivery.report.only.error": True, "on_delivery": self._note_failure})
-        self._appender: Producer | None = None
+        config = self._config(options)
+        config["batch.size"] = min(batch_bytes, int(config.get("batch.size", batch_bytes)))
+        with self._trying_to("start a producer"):
+            self._client = Producer(config)
 
     def start_transactions(self) -> None:
         with self._trying_to("start transactions"):
@@ -54,7 +56,9 @@ class Writer(Client):
         partition: int | None,
     ) -> None:
         if topic not in self._known_topics:
-            self._look_up(self._client, topic)
+            # Left to itself, librdkafka asks about a new topic up to a second later.
+            with self._trying_to(f"write to {topic}"):
+                self._client.list_topics(topic, self._timeout)
             self._known_topics.add(topic)
         number = _ANY_PARTITION if partition is None else partition
         start = 0
@@ -78,23 +82,14 @@ class Writer(Client):
         self._raise_failure()
 
     def confirm(self) -> None:
-        self._flush(self._client)
-
-    def append(self, partition: Partition, key: bytes | None, value: bytes | None) -> int:
-        self.confirm()
-        if self._appender is None:  # The main client hears only of failures, so it learns no offsets.
-            self._appender = self._open({})
-            self._look_up(self._appender, partition.topic)
-        reports: list[tuple[KafkaError | None, Message]] = []
-        with self._trying_to(f"write to {partition.topic}"):
-            self._appender.produce(
-                partition.topic, value, key, partition.number, lambda *r: reports.append(r)
-            )
-        self._flush(self._appender)
-        error, message = reports[0]
-        if error:
-            raise self._translate(f"write to {partition.topic}", error)
-        return message.offset() or 0
+        """flush() counts a failed delivery as done, so the reports decide."""
+        deadline = time.monotonic() + self._timeout + 2
+        with self._trying_to("confirm deliveries"):
+            while (waiting := self._client.flush(0.2)) and time.monotonic() < deadline:
+                self._raise_failure()
+        self._raise_failure()
+        if waiting:
+            raise RetryableError(f"{waiting} records were not acknowledged within {self._timeout:g} s")
 
     def begin(self) -> None:
         with self._trying_to("begin a transaction"):
@@ -111,30 +106,9 @@ class Writer(Client):
         if self._in_transaction:  # Spares readers the wait for its timeout.
             with suppress(KafkaException):
                 self._client.abort_transaction(CLOSE_SECONDS)
-        for client in (self._client, self._appender):
-            if client is not None:
-                with suppress(KafkaException):
-                    client.purge()
-                    client.close()
-
-    def _open(self, options: Mapping[str, Any]) -> Producer:
-        with self._trying_to("start a producer"):
-            return Producer({**self._options, **options})
-
-    def _look_up(self, client: Producer, topic: str) -> None:
-        """Left to itself, librdkafka asks about a new topic up to a second later."""
-        with self._trying_to(f"write to {topic}"):
-            client.list_topics(topic, self._timeout)
-
-    def _flush(self, client: Producer) -> None:
-        """flush() counts a failed delivery as done, so the reports decide."""
-        deadline = time.monotonic() + self._timeout + 2
-        with self._trying_to("confirm deliveries"):
-            while (waiting := client.flush(0.2)) and time.monotonic() < deadline:
-                self._raise_failure()
-        self._raise_failure()
-        if waiting:
-            raise RetryableError(f"{waiting} records were not acknowledged within {self._timeout:g} s")
+        with suppress(KafkaException):
+            self._client.purge()
+            self._client.close()
 
     def _note_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is None:

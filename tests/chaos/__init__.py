@@ -1,0 +1,1 @@
+"""Workers under random faults, judged by an independent reader: `make chaos`."""
