@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import ExitStack, closing
 
 from tests.cluster.waiting import wait_until
+from worker import Classifier
 from worker.broker.clients import connect
 from worker.broker.port import Batch, Record
 from worker.learning.intake import Intake
@@ -37,6 +38,21 @@ def feedback(count, prefix="t", **fields):
 def taught(model, records):
     model.learn(*zip(*((one["text"], one["label"], one.get("id")) for one in records), strict=True))
     return model
+
+
+def fingerprint_after(records, base=None):
+    return taught(base.copy() if base else Classifier.empty(), records).fingerprint
+
+
+def trained(method="refined"):
+    records = feedback(60, "base")
+    return Classifier.train(
+        [one["text"] for one in records], [one["label"] for one in records], method=method
+    )
+
+
+def silent(stage, fraction):
+    pass
 
 
 def batch_of(records):
@@ -84,7 +100,7 @@ class Fleet(ExitStack):
 
     def start(self, **options):
         replica = self.launch(**options)
-        self.agreed(replica)
+        self.agreed(replica, classifier=self.settings.learners[0])
         return replica
 
     def teach(self, replica, records):

@@ -5,7 +5,7 @@ may be minutes behind, but following the labels alone is quick.
 """
 
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 from worker.broker.port import GapError, RetryableError
@@ -16,6 +16,7 @@ from worker.learning.entries import examples_in, switches_in
 from worker.learning.replica import Replica
 from worker.learning.store import Store
 
+_USUAL_DELAY_SECONDS = 0.1
 _SWITCH_PATIENCE_SECONDS = 10
 
 
@@ -33,16 +34,20 @@ class Lookahead:
 
     def labels(self, classifier: str) -> tuple[str, ...]:
         end = self._store.span().end
-        deadline = time.monotonic() + _SWITCH_PATIENCE_SECONDS
+        self._wait_for(end, _USUAL_DELAY_SECONDS)  # Then there is nothing left to read.
         while True:
             outlook = self._outlook(classifier)
             blocked_until = self._read_on(classifier, outlook, end)
             if blocked_until is None:
                 return outlook.labels.names
-            while self._replica.settled < blocked_until:
-                if time.monotonic() > deadline:
-                    raise RetryableError("feedback with a new label waits for this replica to reach a switch")
-                time.sleep(0.02)
+            if not self._wait_for(blocked_until, _SWITCH_PATIENCE_SECONDS):
+                raise RetryableError("feedback with a new label waits for this replica to reach a switch")
+
+    def _wait_for(self, offset: int, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while self._replica.settled < offset and time.monotonic() < deadline:
+            time.sleep(0.002)
+        return self._replica.settled >= offset
 
     def _outlook(self, classifier: str) -> _Outlook:
         # The offset comes first: going over an example for the second time changes nothing.
@@ -54,7 +59,9 @@ class Lookahead:
 
     def _read_on(self, classifier: str, outlook: _Outlook, end: int) -> int | None:
         """None at the end. Past a switch only the learner can see: then, the offset that it must reach."""
-        with closing(self._store.reader), suppress(GapError):
+        if outlook.offset >= end:
+            return None
+        try:
             for batch in self._store.read(outlook.offset, end):
                 for offset, switch in switches_in(batch):
                     if classifier in switch.fingerprints:
@@ -63,5 +70,8 @@ class Lookahead:
                     with suppress(UsageError):
                         outlook.labels.add(example.labels)
                 outlook.offset = batch.offsets[-1] + 1
-            return None
-        return self._store.span().start
+        except GapError:
+            return self._store.span().start
+        finally:
+            self._store.reader.assign({})  # Or it would go on fetching the journal.
+        return None

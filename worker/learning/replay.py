@@ -15,6 +15,7 @@ class Replay:
     recipe: Recipe
     model: Classifier
     offset: int  # The journal's next offset to apply.
+    refused: int = 0
 
     def pending(self, batch: Batch) -> dict[int, Example]:
         """The examples that the model has yet to learn, by offset."""
@@ -28,6 +29,7 @@ class Replay:
         pending = self.pending(batch)
         lessons = self.learn(list(pending.values())) if pending else []
         self.offset = max(self.offset, batch.offsets[-1] + 1)
+        self.refused += sum(lesson.outcome == "refused" for lesson in lessons)
         return dict(zip(pending, lessons, strict=True))
 
     def learn(self, examples: Sequence[Example]) -> list[Lesson]:

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Protocol
 
 from worker.broker.port import Batch, Broker, GapError, RetryableError
@@ -14,7 +14,7 @@ from worker.errors import ModelError
 from worker.learning.entries import SWITCH_KEY
 from worker.learning.replay import Replay
 from worker.learning.saver import Saver
-from worker.learning.store import OvertakenError, Store, View, first_drafts, in_steps
+from worker.learning.store import Store, View, first_drafts, in_steps
 from worker.learning.topics import prepare_topics
 from worker.settings.schema import Settings
 
@@ -98,26 +98,15 @@ class Replica:
         prepare_topics(self._store.admin, self._settings, self._check_topics)
 
     def _catch_up(self) -> None:
-        view = self._view_with_bases()
-        while True:
-            try:
-                self._adopt(view)
-                break
-            except GapError:
-                # A checkpoint or a newer snapshot may have overtaken this replica.
-                before, view = view, self._view_with_bases()
-                if (view.head, view.manifests) == (before.head, before.manifests):
-                    raise
-        self._store.admin.close()  # An idle client still costs CPU.
+        # Idle clients still cost CPU. They open again when they are needed.
+        with closing(self._store.admin), closing(self._store.producer):
+            if not self.caught_up:
+                self._store.with_view(self._offer_bases)
+            self._store.with_view(self._adopt)
 
-    def _view_with_bases(self) -> View:
-        while True:
-            view = self._store.view()
-            missing = {name: base for name, base in self._bases.items() if name not in view.recipes}
-            if not missing or self.caught_up:
-                return view
-            with closing(self._store.producer), suppress(OvertakenError):
-                self._store.switch(view, "start", first_drafts(view, missing))
+    def _offer_bases(self, view: View) -> None:
+        if missing := {name: base for name, base in self._bases.items() if name not in view.recipes}:
+            self._store.switch(view, "start", first_drafts(view, missing))
 
     def _adopt(self, view: View) -> None:
         """Brings every model to the view's end. A replaced one serves until its successor is there."""

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -12,14 +12,17 @@ from worker.broker.port import Batch, Broker, GapError, Partition, RetryableErro
 from worker.broker.topics import read_range
 from worker.engine.classifier import Classifier
 from worker.errors import WorkerError
-from worker.learning.entries import SWITCH_KEY, Action, Recipe, Switch, switches_in
+from worker.learning.entries import SWITCH_KEY, Action, Example, Recipe, Switch, examples_in, switches_in
 from worker.learning.replay import Replay
 from worker.learning.snapshots import Bookmark, Manifest, Snapshots, new_id, pack
 from worker.settings.schema import Settings
 
 log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+Progress = Callable[[str, float], None]
 
 _RECORDS_A_STEP = 500  # Learning these takes a fraction of a second, after which a replica can stop.
+_MANIFEST_BYTES = 600  # Beside the switch, which each manifest holds.
 _ADVICE = "see Gaps in docs/live-learning.md"
 
 
@@ -45,6 +48,11 @@ class View:
     @property
     def recipes(self) -> dict[str, Recipe]:
         return self.head.recipes if self.head else {}
+
+    def recipe(self, classifier: str) -> Recipe:
+        if classifier not in self.recipes:
+            raise WorkerError(f"the journal has no model of {classifier} yet: start a worker, or publish one")
+        return self.recipes[classifier]
 
     def snapshots_of(self, classifier: str, recipe: Recipe) -> list[Manifest]:
         """Those that this recipe leads to, unfinished ones too; the newest first."""
@@ -77,6 +85,25 @@ class Store:
     def read(self, start: int, end: int) -> Iterator[Batch]:
         for batch in read_range(self.reader, {self.journal: Span(start, end)}):
             yield from in_steps(batch)
+
+    def examples(self, classifier: str, recipe: Recipe, end: int) -> Iterator[tuple[int, Example]]:
+        """Those that the recipe takes, with their offsets."""
+        for batch in self.read(recipe.since, end):
+            yield from (entry for entry in examples_in(batch, classifier) if recipe.takes(entry[0]))
+
+    def with_view(self, work: Callable[[View], Result]) -> Result:
+        """Begins the work again whenever a switch gets in first, or deletes what the work was reading."""
+        view = self.view()
+        while True:
+            try:
+                return work(view)
+            except OvertakenError:
+                log.info("Another switch came first; starting again")
+                view = self.view()
+            except GapError:
+                before, view = view, self.view()
+                if (view.head, view.manifests) == (before.head, before.manifests):
+                    raise
 
     def view(self) -> View:
         with suppress(GapError):  # A checkpoint may have deleted records between two of the reads.
@@ -120,7 +147,10 @@ class Store:
                 log.warning("Passing over a snapshot that is damaged or removed", extra={"id": manifest.id})
         raise GapError(f"{self.snapshots.topic} has no sound snapshot of {classifier}; {_ADVICE}")
 
-    def advance(self, replay: Replay, end: int, progress: Callable[[str, float], None]) -> Replay:
+    def build(self, view: View, classifier: str, recipe: Recipe, progress: Progress) -> Replay:
+        return self.advance(self.restore(view, classifier, recipe), view.span.end, progress)
+
+    def advance(self, replay: Replay, end: int, progress: Progress) -> Replay:
         start = replay.offset
         for batch in self.read(start, end):
             replay.apply(batch)
@@ -140,22 +170,22 @@ class Store:
             view.span.end,
             {replay.classifier: replay.model.fingerprint for replay, _ in drafts},
         )
-        value = msgspec.json.encode(switch)
-        # Manifests hold the switch too, and need room for their own fields.
-        if 2 * len(value) > min(map(self.producer.size_limit, (self.journal.topic, self.snapshots.topic))):
+        room = min(map(self.producer.size_limit, (self.journal.topic, self.snapshots.topic)))
+        if len(msgspec.json.encode(switch)) + _MANIFEST_BYTES > room:
             raise WorkerError(
                 "the list of dropped examples no longer fits in a record: raise max.message.bytes of "
                 f"{self.journal.topic} and {self.snapshots.topic}, or make a checkpoint, which empties it"
             )
+        if self.view().head != view.head:  # Better not to write what another switch may have had erased.
+            raise OvertakenError
         written = [manifest for draft in drafts for manifest in self._write(view, draft)]
-        offset, winner = self._append(view, value)
-        if winner.id != switch.id:
+        offset = self._append(view, switch)
+        if offset is None:
             self.snapshots.remove(written)
             raise OvertakenError
         with suppress(RetryableError):  # It only helps to notice a journal that was replaced.
-            self.snapshots.describe(
-                msgspec.structs.replace(written[-1], bookmark=Bookmark(switch, offset + 1))
-            )
+            bookmark = Bookmark(switch, offset + 1)
+            self.snapshots.describe(msgspec.structs.replace(written[-1], bookmark=bookmark))
         return switch
 
     def _write(self, view: View, draft: Draft) -> Iterator[Manifest]:
@@ -175,24 +205,20 @@ class Store:
                 return
         yield self.snapshots.write(manifest, pack(replay.model))
 
-    def _append(self, view: View, value: bytes) -> tuple[int, Switch]:
-        """The switch that won the place after the view's head, and its offset."""
-
-        def attempt() -> tuple[int, Switch]:
-            # Sending it again is harmless, as the copy's parent is stale. Doing a rollback twice is not.
-            self.producer.send(self.journal.topic, [SWITCH_KEY], [value], partition=0)
+    def _append(self, view: View, switch: Switch) -> int | None:
+        """Its offset, or None if another won the place after the view's head."""
+        try:
+            self.producer.send(self.journal.topic, [SWITCH_KEY], [msgspec.json.encode(switch)], partition=0)
             self.producer.confirm()
             for batch in self.read(view.span.end, self.span().end):
-                for offset, switch in switches_in(batch):
-                    if switch.follows(view.head):
-                        return offset, switch
-            raise RetryableError(f"{self.journal.topic} does not show the switch yet")
-
-        try:
-            return attempt()
-        except RetryableError:
-            self.producer.abort()
-            return attempt()
+                for offset, rival in switches_in(batch):
+                    if rival.follows(view.head):
+                        return offset if rival.id == switch.id else None
+        except GapError:  # Only a checkpoint deletes, and that is a switch.
+            return None
+        except RetryableError as error:
+            raise RetryableError(f"{error}; `model history` tells whether the switch was made") from None
+        raise RetryableError(f"{self.journal.topic} does not show the switch yet; see `model history`")
 
 
 def describe(replay: Replay, view: View, pinned: bool) -> Manifest:

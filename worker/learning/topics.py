@@ -5,18 +5,14 @@ from worker.broker.topics import ensure_topics
 from worker.errors import UsageError
 from worker.settings.schema import Settings
 
-_HOUR_MS = 3_600_000
+_DAY_MS = str(24 * 3_600_000)
 _FOREVER = {"retention.ms": "-1", "retention.bytes": "-1"}
 _CLEAN_ELECTIONS = {"unclean.leader.election.enable": "false"}
-_JOURNAL = {"cleanup.policy": "delete", **_FOREVER, **_CLEAN_ELECTIONS}
-_SNAPSHOTS = {
-    "cleanup.policy": "compact,delete",  # Without "delete", Kafka would not let a checkpoint delete records.
-    **_FOREVER,
-    **_CLEAN_ELECTIONS,
-    # Only closed segments are compacted.
-    "segment.bytes": str(64 << 20),
-    "max.compaction.lag.ms": str(24 * _HOUR_MS),
-}
+# Kafka frees the disk of deleted or compacted records only in closed segments.
+_BOTH = {**_FOREVER, **_CLEAN_ELECTIONS, "segment.bytes": str(64 << 20), "segment.ms": _DAY_MS}
+_JOURNAL = {**_BOTH, "cleanup.policy": "delete"}
+# Without "delete", Kafka would not let a checkpoint delete records.
+_SNAPSHOTS = {**_BOTH, "cleanup.policy": "compact,delete", "max.compaction.lag.ms": _DAY_MS}
 
 
 def prepare_topics(admin: Admin, settings: Settings, check: bool = True) -> None:
@@ -45,3 +41,13 @@ def check_topic(admin: Admin, settings: Settings, topic: str) -> None:
     require(_CLEAN_ELECTIONS, "can lose confirmed records")
     if problems:
         raise UsageError(f"the topic {topic} is not safe for learning: {'; '.join(problems)}")
+
+
+def check_erasable(admin: Admin, topic: str) -> None:
+    if "delete" not in admin.topic_configs(topic).get("cleanup.policy", "delete"):
+        raise UsageError(
+            f"Kafka deletes no records of {topic} as it is: "
+            "set retention.ms=-1, retention.bytes=-1 and cleanup.policy=compact,delete"
+        )
+    if "DELETE" not in (admin.allowed(topic) or {"DELETE"}):
+        raise UsageError(f"grant this user Delete on the topic {topic}")

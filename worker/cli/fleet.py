@@ -1,0 +1,59 @@
+"""What the `model` commands that work on a running fleet share. Light to import."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from worker.errors import UsageError
+
+if TYPE_CHECKING:
+    from worker.learning.changes import Outcome
+    from worker.learning.store import Store
+    from worker.settings.schema import Settings
+
+ClassifierName = Annotated[
+    str | None,
+    typer.Option("--classifier", metavar="NAME", help="The classifier. Optional where only one learns."),
+]
+
+
+def choose_learner(settings: "Settings", name: str | None) -> str:
+    learners = _learners(settings)
+    if name is None and len(learners) == 1:
+        return learners[0]
+    if name is None or name not in learners:
+        raise UsageError(f"--classifier must name one that learns: {', '.join(learners)}")
+    return name
+
+
+@contextmanager
+def open_store(settings: "Settings", create: bool = False) -> Iterator["Store"]:
+    from worker.broker.clients import connect
+    from worker.learning.store import Store
+    from worker.learning.topics import prepare_topics
+
+    _learners(settings)
+    with closing(Store(settings, connect(settings.kafka))) as store:
+        if create:
+            prepare_topics(store.admin, settings)
+        for topic in (settings.journal_topic, settings.snapshot_topic):
+            if not store.admin.topics([topic]):
+                raise UsageError(f"there is no topic {topic}: check kafka.group_id, or start a worker first")
+        yield store
+
+
+def report(outcome: "Outcome") -> None:
+    from worker.cli.printing import note
+
+    for name, fingerprint in outcome.switch.fingerprints.items():
+        print(f"{name} is now {fingerprint}", flush=True)
+    for line in outcome.notes:
+        note(line)
+
+
+def _learners(settings: "Settings") -> list[str]:
+    if not settings.learners:
+        raise UsageError("no classifier in these settings has learn: true")
+    return settings.learners
