@@ -16,6 +16,7 @@ _RESERVED_PROPERTIES = {
     r"enable\.auto\.(commit|offset\.store)|auto\.commit\.enable|isolation\.level|check\.crcs": _GUARANTEE,
     r"partitioner|max\.in\.flight.*|delivery\.report\.only\.error|enable\.partition\.eof": _GUARANTEE,
     r".*serializer|.*\.cb|default\.topic\.config|test\.mock\..*": _GUARANTEE,
+    r"ssl\.context|kafka\.client|selector|sasl\.oauth\.token\.provider": "takes a Python object",
     r"partition\.assignment\.strategy": "is fixed: assignment is cooperative",
     r"auto\.offset\.reset": "is fixed: a new group starts at the earliest offset",
     r"bootstrap\.servers|metadata\.broker\.list": "is set by kafka.bootstrap_servers",
@@ -128,7 +129,7 @@ class KafkaSettings(Section):
     """Encryption, and mutual TLS."""
     sasl: SaslSettings | None = None
     """Signing in."""
-    properties: dict[str, Property] = Field(default={}, repr=False)
+    properties: dict[str, Property] = Field(default={}, repr=False, exclude=True)
     """Passed to the chosen client, under its own names. Those that would void a guarantee are refused."""
 
     @field_validator("bootstrap_servers", mode="before")

@@ -72,6 +72,8 @@ def open_client(kind: Any, connection: Connection, options: Mapping[str, Any]) -
         **options,
         **_properties(connection),
     }
+    if "batch_size" in options:  # No larger than the topics take.
+        config["batch_size"] = min(config["batch_size"], options["batch_size"])
     if connection.tokens:
         connection.tokens.current()  # So that a refusal is raised here, in our words.
     what = f"connect to {settings.bootstrap_servers}"

@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Messag
 
 from worker.broker.connection import CLOSE_SECONDS, FETCH_BYTES, Connection
 from worker.broker.librdkafka.client import Client, ours, theirs
-from worker.broker.port import Batch, BrokerError, Headers, Listener, Partition, RetryableError
+from worker.broker.port import Batch, BrokerError, Listener, Partition, RetryableError
 from worker.broker.refusals import gap
 from worker.broker.waiting import within
 
@@ -55,24 +55,31 @@ class _Timestamps(Sequence[int]):
         return self._messages[row].timestamp()[1]
 
 
-def _headers_or_notice(message: Any) -> Headers | None:
-    try:
-        headers: Headers | None = message.headers()
-    except (SystemError, UnicodeDecodeError):
-        position = f"{message.topic()}:{message.partition()}:{message.offset()}"
-        log.warning("dropped a record's headers: a name is not UTF-8", extra={"position": position})
-        return [_LOST_HEADERS]
+def _headers(messages: list[Any]) -> list[Any]:
+    """Asks each message once: after a failure, a second call returns a list that crashes the interpreter."""
+    headers: list[Any] = []
+    unread = map(Message.headers, messages)
+    dropped = []
+    while len(headers) < len(messages):
+        try:
+            headers.extend(unread)
+        except (SystemError, UnicodeDecodeError):
+            dropped.append(messages[len(headers)])
+            headers.append([_LOST_HEADERS])
+    if dropped:
+        details = {"records": len(dropped), "first": _position(dropped[0])}
+        log.warning("dropped the headers of records: a name is not UTF-8", extra=details)
     return headers
+
+
+def _position(message: Message) -> str:
+    return f"{message.topic()}:{message.partition()}:{message.offset()}"
 
 
 def _batch(messages: list[Message]) -> Batch:
     def column(getter: Any) -> list[Any]:
         return list(map(getter, messages))
 
-    try:
-        headers = column(Message.headers)
-    except (SystemError, UnicodeDecodeError):
-        headers = column(_headers_or_notice)
     return Batch(
         column(Message.topic),
         column(Message.partition),
@@ -80,7 +87,7 @@ def _batch(messages: list[Message]) -> Batch:
         _Timestamps(messages),
         column(Message.key),
         column(Message.value),
-        headers,
+        _headers(messages),
     )
 
 
@@ -132,8 +139,7 @@ class _Fetching(Client):
         error = notice.error()
         if error.code() in _UNREADABLE:
             # librdkafka would go on with the next batch, and these records would vanish.
-            position = f"{notice.topic()}:{notice.partition()}:{notice.offset()}"
-            raise BrokerError(f"cannot read {position}: the batch is damaged ({error.str()})")
+            raise BrokerError(f"cannot read {_position(notice)}: the batch is damaged ({error.str()})")
         problem = self._translate(f"read {notice.topic() or 'as a member of the group'}", error)
         if not isinstance(problem, RetryableError):
             raise problem
