@@ -10,17 +10,19 @@ from worker.engine.characters import Rules
 from worker.engine.cleaning import Cleaned
 from worker.engine.compiled import I32, I64, Floats, kernel, u
 from worker.engine.method import Options
-from worker.engine.published import grams
-from worker.engine.published.counting import Counting, Settings
+from worker.engine.published import grams, selection
+from worker.engine.published.counting import Counting, Derived, Settings
 from worker.engine.published.counts import CELLS
 from worker.engine.published.grams import Grams, Recipe
 from worker.engine.published.profiles import MAX_VALUE, Postings, Profiles
-from worker.engine.published.selection import leaders
 from worker.errors import UsageError
 
 DEFAULT_RECIPE = Recipe("text", (5,), unspaced=(4,), ideographic=(1, 2))
-DEFAULT_PROFILE_SIZE = 1200
+DEFAULT_PROFILE_SIZE = 5_000
 IDF_UNIT = 1 << 20
+# With C labels: "categories" is TF × log2(C / labels that have the n-gram at all); "printed" is the paper's
+# TF × (log2(C / profiles that hold it) - 1); "weighted" is χ² × (log2(C / labels that have it at all) + 1).
+WEIGHTINGS = "categories", "printed", "weighted"
 
 
 class Chi2(Counting):
@@ -30,16 +32,19 @@ class Chi2(Counting):
     def choose(cls, options: Options) -> Settings:
         if options.skip_ranks:
             raise UsageError("--skip-ranks is for the rank method")
-        if options.idf not in ("categories", "printed"):
-            raise UsageError(f"--idf is categories or printed, not {options.idf!r}")
+        # Labels that share texts share n-grams, and "categories" gives those that all have no weight.
+        idf = options.idf or ("weighted" if options.multi_label else "categories")
+        if idf not in WEIGHTINGS:
+            raise UsageError(f"--idf is one of {', '.join(WEIGHTINGS)}, not {idf!r}")
         return Settings(
             Recipe.uniform("text", options.ngrams) if options.ngrams else DEFAULT_RECIPE,
             DEFAULT_PROFILE_SIZE if options.profile_size is None else options.profile_size,
-            "printed" if options.idf == "printed" else "categories",
+            idf,
         )
 
-    def derive(self) -> Profiles:
-        numbers, counts, bounds = leaders(self.counts, self.chosen.profile_size, by_chi2=True)
+    def derive(self, earlier: Derived | None) -> Profiles:
+        """Every χ² changes with every example, so nothing of the earlier profiles is of use."""
+        numbers, counts, chi2, bounds = selection.by_chi2(self.counts, self.chosen.profile_size)
         precedence = self.counts.precedence()
         logarithms = _logarithms(len(precedence))
         if self.chosen.idf == "printed":
@@ -47,8 +52,11 @@ class Chi2(Counting):
             idf = logarithms[-1] - logarithms[holders[places]] - IDF_UNIT
         else:
             idf = logarithms[-1] - logarithms[self.counts.by_gram[numbers, CELLS]]
+        amounts = counts.astype(np.float64)
+        if self.chosen.idf == "weighted":
+            amounts, idf = np.maximum(chi2, 0), idf + IDF_UNIT
         keys = self.counts.grams.keys.take(numbers, axis=0)
-        return Profiles(keys, _scaled(counts * idf, bounds), idf.astype(np.int32), bounds, precedence)
+        return Profiles(keys, _scaled(amounts * idf, bounds), idf.astype(np.int32), bounds, precedence)
 
     def describe(self, texts: Cleaned) -> Grams:
         return grams.occurrences(texts, self.chosen.recipe)
@@ -57,7 +65,8 @@ class Chi2(Counting):
         return _cosines(rows, bounds, profiles.postings, profiles.norms)
 
     def measure(self, closeness: Floats, familiarity: Floats, sizes: I32) -> tuple[Floats, Floats]:
-        return closeness, 2 * closeness
+        # A cosine leaves out the n-grams that no profile holds, so one lucky n-gram could make it high.
+        return closeness, closeness * (3 * np.sqrt(familiarity))[:, None]
 
     def votes(self, text: Cleaned, keys: I64, label: int) -> Floats:
         profiles = self.current
@@ -81,11 +90,11 @@ def _logarithms(highest: int) -> I64:
 
 
 @kernel
-def _scaled(values: I64, bounds: I64) -> I32:
+def _scaled(values: Floats, bounds: I64) -> I32:
     """Each profile with MAX_VALUE as its greatest value. A cosine does not notice."""
     scaled = np.empty(len(values), np.int32)
     for label in range(len(bounds) - 1):
-        greatest = 1
+        greatest = 1.0
         for i in range(bounds[label], bounds[label + 1]):
             greatest = max(greatest, abs(values[u(i)]))
         for i in range(bounds[label], bounds[label + 1]):

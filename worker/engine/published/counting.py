@@ -9,7 +9,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -34,7 +34,7 @@ SHORTEST_PERIOD = 2_000  # But for a model that has learned little, and changes 
 class Settings:
     recipe: Recipe
     profile_size: int
-    idf: Literal["categories", "printed"] = "categories"
+    idf: str = "categories"
     skip_ranks: int = 0
 
     def __post_init__(self) -> None:
@@ -42,6 +42,11 @@ class Settings:
             raise ValueError(f"--profile-size runs from 1 to {MAX_PROFILE_SIZE:,}")
         if not 0 <= self.skip_ranks <= MAX_PROFILE_SIZE:
             raise ValueError(f"--skip-ranks runs from 0 to {MAX_PROFILE_SIZE:,}")
+
+
+class Derived(NamedTuple):
+    profiles: Profiles
+    by_label: I64  # Of the counts, at the time.
 
 
 class State(msgspec.Struct):
@@ -62,7 +67,8 @@ class Counting(ABC):
     until_renewal: int = 0  # How many more characters the standing profiles judge.
     standing: Profiles | None = None  # None where that is 0.
     standing_digest: str = ""  # Of the counts that they came from.
-    _current: Profiles | None = None
+    _derived: Derived | None = None
+    _is_stale: bool = True
     _deriving: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
@@ -71,7 +77,7 @@ class Counting(ABC):
         """Never looks at the examples, or learning more of them could not equal training on all."""
 
     @abstractmethod
-    def derive(self) -> Profiles: ...
+    def derive(self, earlier: Derived | None) -> Profiles: ...
 
     @abstractmethod
     def describe(self, texts: Cleaned) -> Grams:
@@ -132,9 +138,10 @@ class Counting(ABC):
     @property
     def current(self) -> Profiles:
         with self._deriving:
-            if self._current is None:
-                self._current = self.derive()
-            return self._current
+            if self._is_stale or self._derived is None:
+                self._derived = Derived(self.derive(self._derived), self.counts.by_label.copy())
+                self._is_stale = False
+            return self._derived.profiles
 
     def rank(self, texts: Cleaned, top: int, allowed: Bools) -> Ranking:
         profiles = self.current
@@ -169,7 +176,7 @@ class Counting(ABC):
             run = texts.take(np.arange(start, end))
             rankings += [self._rank(standing, piece, top, standing.precedence) for piece in run.pieces()]
             self.counts.count(run, self.chosen.recipe, _steps(examples[start:end]))
-            self._current, self.until_renewal = None, max(0, self.until_renewal - len(run.chars))
+            self._is_stale, self.until_renewal = True, max(0, self.until_renewal - len(run.chars))
             if not self.until_renewal:
                 self.standing, self.standing_digest = None, ""
             start = end
@@ -207,19 +214,22 @@ class Counting(ABC):
 
     def profiles(self, leading: int) -> list[Profile]:
         current = self.current
-        entries = (current.rows[current.entries(label)] for label in range(current.label_count))
-        return [Profile(len(rows), grams.to_strings(current.index.keys[rows[:leading]])) for rows in entries]
+        return [
+            Profile(size, grams.to_strings(current.leading(label, leading)))
+            for label, size in enumerate(np.diff(current.bounds).tolist())
+        ]
 
     def cosines(self) -> Floats:
         return self.current.cosines()
 
 
 def _steps(examples: Sequence[Example]) -> I64:
-    """What `Counts.count` must do for these examples."""
+    """What `Counts.count` must do. No text is kept, so a correction takes back that of its own text."""
     steps = []
-    for text, (labels, _, replaces, same_text) in enumerate(examples):
+    for text, example in enumerate(examples):
+        labels, replaces = example.labels, example.replaces
         steps += [(text, label, -1) for label in replaces if label not in labels]
-        steps += [(text, label, 1) for label in labels if label not in replaces or not same_text]
+        steps += [(text, label, 1) for label in labels if label not in replaces or not example.same_text]
     return np.array(steps, np.int64).reshape(-1, 3)
 
 

@@ -15,7 +15,8 @@ from worker.engine.published.grams import LONGEST, Recipe
 from worker.engine.published.index import Index, grown
 
 MAX_CELLS = 8_000_000  # The cap on vocabulary. A cell is one n-gram under one label.
-MAX_COUNT = (1 << 31) - 1
+COUNT_BITS = 28  # With a label and the number of an n-gram, a count still fits in 63 bits.
+MAX_COUNT = (1 << COUNT_BITS) - 1
 LABEL_BITS = MAX_LABELS.bit_length()
 LABEL_MASK = (1 << LABEL_BITS) - 1
 GRAMS_AT_ONCE = 1 << 18
@@ -63,6 +64,12 @@ class Counts:
     def digest(self) -> bytes:
         return hashlib.sha256(self.by_label.astype("<i8").tobytes()).digest()
 
+    def changed_since(self, by_label: I64) -> Bools:
+        """Which labels have other counts than when `by_label` was copied."""
+        changed = np.ones(len(self.by_label), np.bool_)
+        changed[: len(by_label)] = (self.by_label[: len(by_label)] != by_label).any(axis=1)
+        return changed
+
     def precedence(self) -> I32:
         """The labels that have n-grams, largest first. It settles ties without regard to label numbers."""
         order = np.lexsort((self.by_label[:, DIGEST], -self.by_label[:, TOTAL]))
@@ -98,7 +105,7 @@ class Counts:
 
     def _worth_keeping(self) -> Bools:
         """All but the rarest cells, so that a quarter of the cap is free. Small labels keep all they have."""
-        is_large = self.by_label[:, CELLS] > MAX_CELLS // (2 * len(self.by_label))
+        is_large = self.by_label[:, CELLS] > MAX_CELLS // (2 * len(self.precedence()))
         at_risk = is_large[self.cells.keys[:, 0] & LABEL_MASK] & (self.counts > 0)
         last_to_go = self.cell_count - MAX_CELLS * 3 // 4 - 1
         least = np.partition(self.counts[at_risk], last_to_go)[last_to_go]
@@ -137,14 +144,16 @@ class Counts:
         places = np.zeros(len(self.grams), np.int64)
         places[order] = np.arange(len(order))
         cells, counts = self.cells.keys[self.counts > 0, 0], self.counts[self.counts > 0]
-        cells = np.sort((places[cells >> LABEL_BITS] << LABEL_BITS | cells & LABEL_MASK) << 31 | counts)
+        cells = np.sort(
+            (places[cells >> LABEL_BITS] << LABEL_BITS | cells & LABEL_MASK) << COUNT_BITS | counts
+        )
         counts = cells & MAX_COUNT
         return {
             "grams.lengths": grams.lengths_of(keys),
             "grams.shared": LONGEST - is_new.sum(axis=1),
             "grams.endings": np.frombuffer(endings, np.uint8),
             "grams.cells": self.by_gram[order, CELLS],
-            "cells.labels": cells >> 31 & LABEL_MASK,
+            "cells.labels": cells >> COUNT_BITS & LABEL_MASK,
             "cells.counts": np.minimum(counts, BYTE),
             "cells.large_counts": counts[counts >= BYTE],
         }

@@ -12,7 +12,7 @@ import numpy as np
 
 from worker.engine.characters import CODES, SPACE, characters
 from worker.engine.cleaning import Cleaned
-from worker.engine.compiled import I32, I64, U8, U32, kernel, part, signed, u
+from worker.engine.compiled import I32, I64, U8, U32, Floats, kernel, part, signed, u
 
 LONGEST = 6
 BITS = 18  # Of a character.
@@ -21,6 +21,12 @@ LENGTH_SHIFT = 3 * BITS
 SHIFTS = np.array([2 * BITS, BITS, 0])
 # MASKS[n] keeps the first n characters of a key's half.
 MASKS = np.array([(1 << LENGTH_SHIFT) - (1 << BITS * (3 - kept)) for kept in range(4)])
+TELLING_LENGTHS = (
+    3,
+    3,
+    2,
+    1,
+)  # By script. Any noise is made of shorter n-grams, and few longer ones are known.
 DIGIT_BITS = 7  # Sorting takes one pass a character for ASCII.
 
 # "text": windows slide over the whole text. The others stay inside a word, which has one blank before it,
@@ -54,6 +60,13 @@ class Recipe:
         return np.array([sum(1 << length for length in set(own)) for own in by_script])
 
     @cached_property
+    def telling_lengths(self) -> I64:
+        """For each script, the length that is nearest to TELLING_LENGTHS."""
+        return np.array(
+            [min(self.lengths, key=lambda length: abs(length - best)) for best in TELLING_LENGTHS]
+        )
+
+    @cached_property
     def most_a_character(self) -> int:
         return max(int(mask).bit_count() for mask in self.masks)
 
@@ -84,6 +97,11 @@ def commonest(texts: Cleaned, recipe: Recipe, skip: int, most: int) -> Grams:
     """
     lengths = np.unique(recipe.lengths)
     return Grams(*_commonest(*texts, _AFTER_WORD[recipe.scope], lengths, skip, most))
+
+
+def telling_share(keys: I64, rows: I32, bounds: I64, recipe: Recipe) -> Floats:
+    """Of each text's n-grams that are just long enough to tell words from noise, the share with a row."""
+    return _telling_share(keys, rows, bounds, recipe.telling_lengths, characters("letters").scripts)
 
 
 def lengths_of(keys: I64) -> I64:
@@ -260,3 +278,20 @@ def _commonest(chars: U32, bounds: I64, blanks: int, lengths: I64, skip: int, mo
             _write_key(in_order, run >> 3, run & 7, keys, n + i)
         key_bounds[text + 1] = n + kept
     return keys[: key_bounds[-1]], key_bounds
+
+
+@kernel
+def _telling_share(keys: I64, rows: I32, bounds: I64, lengths: I64, scripts: U8) -> Floats:
+    shares = np.empty(len(bounds) - 1)
+    for text in range(len(shares)):
+        telling = known = 0
+        for i in range(bounds[text], bounds[text + 1]):
+            head = keys[u(i), 0]
+            script = max(scripts[u(head >> 2 * BITS & CHARACTER)], scripts[u(head >> BITS & CHARACTER)])
+            length = head >> LENGTH_SHIFT
+            is_padded = head >> SHIFTS[u(min(length, 3) - 1)] & CHARACTER == SPACE
+            tells = (length == lengths[script]) & (not is_padded)
+            telling += tells
+            known += tells & (rows[u(i)] >= 0)
+        shares[text] = known / max(telling, 1)
+    return shares

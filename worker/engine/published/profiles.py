@@ -1,15 +1,17 @@
 """The labels' profiles, laid out so that one look-up of an n-gram serves every label."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.compiled import I32, I64, U16, Floats, bounds_of, kernel, u
+from worker.engine.compiled import I16, I32, I64, U16, Floats, bounds_of, kernel, signed, u
 from worker.engine.method import Arrays
 from worker.engine.modelfile import array
 from worker.engine.published.index import Index
 
-MAX_VALUE = 1 << 22
+MAX_VALUE = 1 << 21  # The squares of a whole profile add up exactly, and so in any order.
+LANES = 16
 SLOTS_A_KEY = 8
 
 
@@ -22,8 +24,15 @@ class Postings(NamedTuple):
     weights: I32  # For each row.
 
 
+class WideRows(NamedTuple):
+    """The rows that many labels share, again with a column for every label: quicker to go through."""
+
+    places: I32  # Row r is table[places[r + 1]], unless that place is -1.
+    table: I16  # Its width is a multiple of LANES.
+
+
 class Profiles:
-    """Immutable. Label i has the entries bounds[i]:bounds[i + 1], best first."""
+    """Immutable. Label i has the entries bounds[i]:bounds[i + 1]. No result depends on their order."""
 
     def __init__(self, keys: I64, values: I32, weights: I32, bounds: I64, precedence: I32) -> None:
         """An entry's value is its own; its weight is the n-gram's. `precedence` lists the labels in use."""
@@ -42,6 +51,20 @@ class Profiles:
     def nbytes(self) -> int:
         return self.index.nbytes + sum(values.nbytes for values in (self.rows, self.values, *self.postings))
 
+    @cached_property
+    def wide_rows(self) -> WideRows:
+        width = -(-self.label_count // LANES) * LANES
+        fits = self.values.max(initial=0) <= np.iinfo(np.int16).max
+        return WideRows(*_widen(self.postings, width, width // LANES + 1 if fits else width + 1))
+
+    def keys_of(self, label: int) -> I64:
+        return self.index.keys.take(self.rows[self.entries(label)], axis=0)
+
+    def leading(self, label: int, most: int) -> I64:
+        """The keys with the highest values."""
+        keys = self.keys_of(label)
+        return keys[np.lexsort((keys[:, 1], keys[:, 0], -self.values[self.entries(label)]))[:most]]
+
     def entries(self, label: int) -> slice:
         return slice(self.bounds[label], self.bounds[label + 1])
 
@@ -57,11 +80,15 @@ class Profiles:
         return cosines
 
     def store(self) -> Arrays:
+        """In the order of the keys, which does not depend on how the counts came about."""
+        by_key = np.lexsort(self.index.keys.T[::-1])
+        rows = np.argsort(by_key)[self.rows]
+        order = np.argsort(np.repeat(np.arange(self.label_count) << 32, np.diff(self.bounds)) | rows)
         return {
-            "profiles.keys": self.index.keys.ravel(),
-            "profiles.weights": self.postings.weights,
-            "profiles.rows": self.rows,
-            "profiles.values": self.values,
+            "profiles.keys": self.index.keys[by_key].ravel(),
+            "profiles.weights": self.postings.weights[by_key],
+            "profiles.rows": rows[order],
+            "profiles.values": self.values[order],
             "profiles.sizes": np.diff(self.bounds),
             "profiles.precedence": self.precedence,
         }
@@ -93,15 +120,31 @@ def _invert(
     labels, by_row = np.empty(ends[-1], np.uint16), np.empty(ends[-1], np.int32)
     norms = np.empty(len(bounds) - 1)
     for label in range(len(norms)):
-        square = 0.0
+        square = 0
         for i in range(bounds[label], bounds[label + 1]):
             if values[i]:
                 at = u(ends[u(rows[i] + 1)])
                 ends[u(rows[i] + 1)] += 1
                 labels[at], by_row[at] = label, values[i]
-                square += float(values[i]) * values[i]
-        norms[label] = np.sqrt(square) if square else 1.0
+                square += signed(values[i]) * values[i]
+        norms[label] = np.sqrt(square) if square > 0 else 1.0
     return ends[:-1], labels, by_row, row_weights, norms
+
+
+@kernel
+def _widen(postings: Postings, width: int, least_labels: int) -> tuple[I32, I16]:
+    bounds, labels, values, _ = postings
+    places, count = np.full(len(bounds), -1, np.int32), 0
+    for row in range(len(bounds) - 1):
+        if bounds[row + 1] - bounds[row] >= least_labels:
+            places[row + 1] = count
+            count += 1
+    table = np.zeros((count, width), np.int16)
+    for row in range(len(bounds) - 1):
+        if places[row + 1] >= 0:
+            for i in range(bounds[row], bounds[row + 1]):
+                table[places[row + 1], labels[u(i)]] = values[u(i)]
+    return places, table
 
 
 @kernel

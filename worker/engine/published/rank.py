@@ -1,23 +1,26 @@
 """Cavnar and Trenkle: profiles of the most frequent n-grams, compared by how far each is out of place."""
 
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from worker.engine.characters import Rules
 from worker.engine.cleaning import Cleaned
-from worker.engine.compiled import I32, I64, Floats, bounds_of, kernel, u
+from worker.engine.compiled import I32, I64, Floats, bounds_of, kernel, signed, u
 from worker.engine.method import Options
-from worker.engine.published import grams
-from worker.engine.published.counting import Counting, Settings
+from worker.engine.published import grams, selection
+from worker.engine.published.counting import Counting, Derived, Settings
 from worker.engine.published.grams import Grams, Recipe
 from worker.engine.published.index import Index
-from worker.engine.published.profiles import Postings, Profiles
-from worker.engine.published.selection import leaders
+from worker.engine.published.profiles import LANES, Postings, Profiles, WideRows
 from worker.errors import UsageError
 
 DEFAULT_LENGTHS = (1, 2, 3, 4, 5)
-DEFAULT_PROFILE_SIZE = 300
+DEFAULT_PROFILE_SIZE = 3_000
 
 
 class Rank(Counting):
@@ -35,25 +38,35 @@ class Rank(Counting):
             skip_ranks=options.skip_ranks,
         )
 
-    def derive(self) -> Profiles:
+    def derive(self, earlier: Derived | None) -> Profiles:
+        """Ranks anew only the labels whose counts have changed."""
         size, skip = self.chosen.profile_size, self.chosen.skip_ranks
-        numbers, _, bounds = leaders(self.counts, skip + size, by_chi2=False)
-        sizes = np.diff(bounds)
-        ranks = np.arange(len(numbers)) - np.repeat(bounds[:-1], sizes) - skip
-        keys = self.counts.grams.keys.take(numbers[ranks >= 0], axis=0)
-        values = (size - ranks[ranks >= 0]).astype(np.int32)
-        bounds = bounds_of(np.maximum(sizes - skip, 0))
+        changed = self.counts.changed_since(earlier.by_label if earlier else self.counts.by_label[:0])
+        numbers, _, _, bounds = selection.by_count(self.counts, skip + size, changed)
+        by_label = [
+            earlier.profiles.keys_of(label)
+            if earlier and not changed[label]
+            else self.counts.grams.keys.take(numbers[start + skip : end], axis=0)
+            for label, (start, end) in enumerate(pairwise(bounds))
+        ]
+        bounds = bounds_of([len(keys) for keys in by_label])
+        values = (np.repeat(size + bounds[:-1], np.diff(bounds)) - np.arange(bounds[-1])).astype(np.int32)
+        keys = np.concatenate([np.empty((0, 2), np.int64), *by_label])
         return Profiles(keys, values, np.zeros_like(values), bounds, self.counts.precedence())
 
     def describe(self, texts: Cleaned) -> Grams:
         return grams.commonest(texts, self.chosen.recipe, self.chosen.skip_ranks, self.chosen.profile_size)
 
     def compare(self, profiles: Profiles, keys: I64, rows: I32, bounds: I64) -> tuple[Floats, Floats]:
-        return _savings(rows, bounds, profiles.postings, profiles.label_count, self.chosen.profile_size)
+        size = self.chosen.profile_size
+        savings = _savings(rows, bounds, profiles.postings, profiles.wide_rows, profiles.label_count, size)
+        return savings, grams.telling_share(keys, rows, bounds, self.chosen.recipe)
 
     def measure(self, closeness: Floats, familiarity: Floats, sizes: I32) -> tuple[Floats, Floats]:
-        farthest = sizes[:, None] * float(self.chosen.profile_size)
-        return farthest - closeness, 2 * closeness / np.maximum(farthest, 1)
+        distances = sizes[:, None] * float(self.chosen.profile_size) - closeness
+        # Every profile is fairly close, since all share the short n-grams: the fourth power spreads them out.
+        spread = np.square(np.square(closeness / np.maximum(closeness[:, :1], 1)))
+        return distances, spread * (familiarity * np.sqrt(familiarity))[:, None]
 
     def votes(self, text: Cleaned, keys: I64, label: int) -> Floats:
         size, ranked = self.chosen.profile_size, Index(2)
@@ -68,24 +81,61 @@ class Rank(Counting):
         return super().settings() | {"skipped ranks": self.chosen.skip_ranks}
 
 
+def _add_savings(_typing: Any, table: Any, _row: Any, _lane: Any, _value: Any, _size: Any, sums: Any) -> Any:
+    """For LANES labels at once: sums += size - |value - table|, where the table is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        wide, narrow = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 16))
+        _, row, lane, value, size, _ = arguments
+
+        def address(argument: int, index: Any, vector: Any) -> Any:
+            data = context.make_array(signature.args[argument])(context, builder, arguments[argument]).data
+            return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+        def everywhere(number: Any) -> Any:
+            first = builder.insert_element(wide(None), builder.trunc(number, wide.element), wide.element(0))
+            return builder.shuffle_vector(first, first, wide(None))
+
+        held = builder.sext(builder.load(address(0, builder.add(row, lane), narrow), align=2), wide)
+        gap = builder.sub(held, everywhere(value))
+        distance = builder.select(builder.icmp_signed("<", gap, wide(None)), builder.neg(gap), gap)
+        saving = builder.sub(everywhere(size), distance)
+        saving = builder.select(builder.icmp_signed("==", held, wide(None)), held, saving)
+        total = address(5, lane, wide)
+        builder.store(builder.add(builder.load(total, align=4), saving), total, align=4)
+
+    return types.void(table, types.int64, types.int64, types.int64, types.int64, sums), generate
+
+
+add_savings = intrinsic(_add_savings)
+
+
 @kernel
 def _savings(
-    rows: I32, bounds: I64, postings: Postings, label_count: int, size: int
-) -> tuple[Floats, Floats]:
+    rows: I32, bounds: I64, postings: Postings, wide: WideRows, label_count: int, size: int
+) -> Floats:
     """How much less each distance is than if the profile had none of the text's n-grams."""
     starts, labels, values, _ = postings
-    savings, familiarity = np.empty((len(bounds) - 1, label_count)), np.zeros(len(bounds) - 1)
-    sums, found = np.zeros(label_count, np.int64), np.empty(min(size, bounds[-1] - bounds[0]) + 1, np.int64)
+    places, table = wide
+    savings, sums = np.zeros((len(bounds) - 1, label_count)), np.zeros(table.shape[1], np.int32)
+    longest = min(size, bounds[-1] - bounds[0]) + 1
+    in_table, in_postings = np.empty(longest, np.int32), np.empty(longest, np.int32)
     for text in range(len(bounds) - 1):
-        first, known = bounds[text], 0
+        first, wide_count, narrow_count = bounds[text], 0, 0
         for rank in range(bounds[text + 1] - first):
-            found[u(known)] = rank
-            known += rows[u(first + rank)] >= 0
-        for i in range(known):
-            row, value = u(rows[u(first + found[u(i)])]), size - found[u(i)]
+            row = rows[u(first + rank)]
+            in_table[u(wide_count)] = in_postings[u(narrow_count)] = rank
+            wide_count += places[u(row + 1)] >= 0
+            narrow_count += (places[u(row + 1)] < 0) & (row >= 0)
+        for rank in in_table[:wide_count]:
+            at = signed(places[u(rows[u(first + rank)] + 1)]) * len(sums)
+            for lane in range(0, len(sums), LANES):
+                add_savings(table, at, lane, size - rank, size, sums)
+        for rank in in_postings[:narrow_count]:
+            row = u(rows[u(first + rank)])
             for posting in range(starts[row], starts[row + u(1)]):
-                sums[labels[u(posting)]] += size - abs(value - values[u(posting)])
+                savings[u(text), labels[u(posting)]] += size - abs(size - rank - values[u(posting)])
         for label in range(label_count):
-            savings[u(text), u(label)], sums[u(label)] = sums[u(label)], 0
-        familiarity[text] = known / max(bounds[text + 1] - first, 1)
-    return savings, familiarity
+            savings[u(text), u(label)] += sums[u(label)]
+        sums[:] = 0
+    return savings

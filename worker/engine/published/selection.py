@@ -7,85 +7,138 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.compiled import I32, I64, Floats, bounds_of, kernel, part, signed, u
-from worker.engine.published.counts import CELLS, LABEL_BITS, LABEL_MASK, TOTAL, Counts
+from worker.engine.compiled import I32, I64, Bools, Floats, bounds_of, kernel, part, signed, u
+from worker.engine.published.counts import CELLS, COUNT_BITS, LABEL_BITS, LABEL_MASK, MAX_COUNT, TOTAL, Counts
+
+BLOCK = 512
+# A value's band is the leading bits of its float: eight bands to a doubling, from 1/8 up.
+BANDS, BAND_SHIFT = 512, 49
+LOWEST_BAND = int(np.float64(1 / 8).view(np.int64)) >> BAND_SHIFT
 
 
 class Leaders(NamedTuple):
-    """Label i has the places bounds[i]:bounds[i + 1], best first. Equals are in the order of their keys."""
+    """Label i has the places bounds[i]:bounds[i + 1]. Of equal n-grams, the one with the lower key leads."""
 
     numbers: I64  # Of the n-grams, in `Counts.grams`.
     counts: I64
+    values: Floats
     bounds: I64
 
 
-def leaders(counts: Counts, most: int, *, by_chi2: bool) -> Leaders:
-    bounds = bounds_of(np.minimum(counts.by_label[:, CELLS], most))
+def by_chi2(counts: Counts, most: int) -> Leaders:
+    """In no set order within a label."""
     totals = counts.by_label[:, TOTAL]
-    shares = totals / max(totals.sum(), 1) if by_chi2 else np.empty(0)
-    cells = counts.cells.keys.ravel()
-    chosen = _select(cells, counts.counts, counts.grams.keys, counts.by_gram, shares, bounds)
-    return Leaders(chosen >> 32, chosen & 0xFFFFFFFF, bounds)
+    return _leaders(counts, np.full(len(totals), most), totals / max(totals.sum(), 1), in_order=False)
+
+
+def by_count(counts: Counts, most: int, wanted: Bools) -> Leaders:
+    """Best first, and none for a label that is not wanted."""
+    return _leaders(counts, most * wanted, np.empty(0), in_order=True)
+
+
+def _leaders(counts: Counts, most: I64, shares: Floats, in_order: bool) -> Leaders:
+    sizes = np.minimum(counts.by_label[:, CELLS], most)
+    bounds = bounds_of(sizes)
+    shortlist = _shortlist(counts.cells.keys.ravel(), counts.counts, counts.by_gram, shares, sizes)
+    values, items = _settle(*shortlist, counts.grams.keys, bounds, in_order)
+    return Leaders(items >> COUNT_BITS + LABEL_BITS, items & MAX_COUNT, values, bounds)
+
+
+@part
+def _band(value: float) -> int:
+    return min(max((signed(np.float64(value).view(np.int64)) >> BAND_SHIFT) - LOWEST_BAND, 0), BANDS - 1)
+
+
+@kernel
+def _shortlist(
+    cells: I64, counts: I32, by_gram: I64, shares: Floats, sizes: I64
+) -> tuple[Floats, I64, I64, I64]:
+    """One pass that raises each label's band as better cells turn up, and lists the cells that reach it.
+
+    With `shares`, each label's share of all n-grams, a value is the signed χ²; without, the count. An item is
+    a cell's key << COUNT_BITS | its count. Also gives each label's last band, and how many cells are above.
+    """
+    values, items, listed = np.empty(len(cells)), np.empty(len(cells), np.int64), 0
+    in_band = np.zeros((len(sizes), BANDS), np.int32)
+    bands, above = np.zeros(len(sizes), np.int64), np.zeros(len(sizes), np.int64)
+    least_count = np.empty(len(sizes), np.int64)
+    for label in range(len(sizes)):
+        least_count[label] = 1 if sizes[label] else MAX_COUNT + 1
+    block, block_values = np.empty(BLOCK, np.int64), np.empty(BLOCK)
+    for start in range(0, len(cells), BLOCK):
+        n = 0
+        for cell in range(start, min(start + BLOCK, len(cells))):
+            block[u(n)] = cells[u(cell)] << COUNT_BITS | counts[u(cell)]
+            n += counts[u(cell)] >= least_count[u(cells[u(cell)] & LABEL_MASK)]
+        for i in range(n):
+            value, key = float(block[u(i)] & MAX_COUNT), block[u(i)] >> COUNT_BITS
+            if len(shares):
+                expected = by_gram[u(key >> LABEL_BITS), TOTAL] * shares[u(key & LABEL_MASK)]
+                value = (value - expected) * abs(value - expected) / expected
+            block_values[u(i)] = value
+        for i in range(n):
+            own, band = u(block[u(i)] >> COUNT_BITS & LABEL_MASK), _band(block_values[u(i)])
+            values[u(listed)], items[u(listed)] = block_values[u(i)], block[u(i)]
+            listed += band >= bands[own]
+            in_band[own, u(band)] += 1
+            above[own] += band > bands[own]
+            while above[own] >= sizes[own]:
+                bands[own] += 1
+                above[own] -= in_band[own, bands[own]]
+                # χ² is greatest for an n-gram that no other label has, so a count can be too low by itself.
+                most_a_count = (1 - shares[own]) * (1 - shares[own]) / shares[own] if len(shares) else 1.0
+                edge = np.int64(bands[own] + LOWEST_BAND << BAND_SHIFT).view(np.float64)
+                least_count[own] = max(1, int(edge / most_a_count))
+    return values[:listed], items[:listed], bands, above
 
 
 @part
 def _is_behind(value: float, item: int, other_value: float, other_item: int, keys: I64) -> bool:
-    """An item is an n-gram's number << 32 | its count."""
-    if value != other_value:
-        return value < other_value
-    own, other = u(item >> 32), u(other_item >> 32)
-    return bool((keys[own, 0], keys[own, 1]) > (keys[other, 0], keys[other, 1]))
+    own, other = u(item >> COUNT_BITS + LABEL_BITS), u(other_item >> COUNT_BITS + LABEL_BITS)
+    is_later = keys[own, 0] + (keys[own, 1] > keys[other, 1]) > keys[other, 0]
+    return bool((value < other_value) | ((value == other_value) & is_later))
 
 
 @part
 def _sink(
-    values: Floats, items: I64, first: int, size: int, at: int, value: float, item: int, keys: I64
+    values: Floats, items: I64, root: int, end: int, at: int, value: float, item: int, keys: I64
 ) -> None:
-    """Puts an item at or below `at` in the heap that starts at `first`, whose root is its hindmost item."""
-    while 2 * at + 1 < size:
-        child = first + 2 * at + 1
-        if 2 * at + 2 < size:
-            child += _is_behind(
-                values[u(child + 1)], items[u(child + 1)], values[u(child)], items[u(child)], keys
-            )
+    """Puts an item at or below `at` in the heap root:end, whose root is its hindmost item."""
+    while 2 * at - root + 1 < end:
+        left = 2 * at - root + 1
+        right = u(min(left + 1, end - 1))
+        child = left + _is_behind(values[right], items[right], values[u(left)], items[u(left)], keys)
         if not _is_behind(values[u(child)], items[u(child)], value, item, keys):
             break
-        values[u(first + at)], items[u(first + at)] = values[u(child)], items[u(child)]
-        at = child - first
-    values[u(first + at)], items[u(first + at)] = value, item
+        values[u(at)], items[u(at)] = values[u(child)], items[u(child)]
+        at = child
+    values[u(at)], items[u(at)] = value, item
 
 
 @kernel
-def _select(cells: I64, counts: I32, keys: I64, by_gram: I64, shares: Floats, bounds: I64) -> I64:
-    """With `shares`, each label's share of all n-grams, the value is the signed χ²; without, the count."""
-    labels = len(bounds) - 1
+def _settle(
+    listed_values: Floats, listed: I64, bands: I64, above: I64, keys: I64, bounds: I64, in_order: bool
+) -> tuple[Floats, I64]:
+    """Cells above a label's band are in. Those in it compete, in a heap, for the places that are left."""
     values, items = np.empty(bounds[-1]), np.empty(bounds[-1], np.int64)
-    filled, least_count = np.zeros(labels, np.int64), np.ones(labels, np.int64)
-    for cell in range(len(cells)):
-        label, count = u(cells[u(cell)] & LABEL_MASK), signed(counts[u(cell)])
-        if count < least_count[label]:
-            continue
-        number, value, most_a_count = cells[u(cell)] >> LABEL_BITS, float(count), 1.0
-        if len(shares):
-            expected = by_gram[u(number), TOTAL] * shares[label]
-            value = (count - expected) * abs(count - expected) / expected
-            # χ² is greatest for an n-gram that no other label has, which rules out most cells by count alone.
-            most_a_count = (1 - shares[label]) * (1 - shares[label]) / shares[label]
-        item, first, size = number << 32 | count, bounds[label], bounds[label + u(1)] - bounds[label]
-        if filled[label] < size:
-            filled[label] += 1
-            at = size - filled[label]
-        elif _is_behind(values[first], items[first], value, item, keys):
-            at = 0
-        else:
-            continue
-        _sink(values, items, first, size, at, value, item, keys)
-        if at == 0 and values[first] > 0:
-            least_count[label] = max(1, int(values[first] / most_a_count))
-
-    for label in range(labels):
-        first = bounds[label]
-        for size in range(bounds[label + 1] - first - 1, 0, -1):
-            item, items[first + size] = items[first + size], items[first]
-            _sink(values, items, first, size, 0, values[first + size], item, keys)
-    return items
+    fronts, backs = bounds[:-1].copy(), bounds[1:].copy()
+    for i in range(len(listed)):
+        value, item = listed_values[u(i)], listed[u(i)]
+        label = item >> COUNT_BITS & LABEL_MASK
+        root, end = bounds[label] + (0 if in_order else above[label]), bounds[label + 1]
+        if _band(value) > bands[label] and not in_order:
+            values[fronts[label]], items[fronts[label]] = value, item
+            fronts[label] += 1
+        elif _band(value) >= bands[label]:
+            if backs[label] > root:
+                backs[label] -= 1
+            elif not _is_behind(values[root], items[root], value, item, keys):
+                continue
+            _sink(values, items, root, end, backs[label], value, item, keys)
+    for label in range(len(bands) if in_order else 0):
+        root = bounds[label]
+        for end in range(bounds[label + 1] - 1, root, -1):
+            value, item = values[end], items[end]
+            values[end], items[end] = values[root], items[root]
+            _sink(values, items, root, end, root, value, item, keys)
+    return values, items

@@ -7,14 +7,12 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
 from worker.engine.calibration import Calibration
 from worker.engine.characters import CODES, characters
 from worker.engine.labels import LabelSet, check_label, label_key
-from worker.engine.method import Method
 from worker.engine.published import grams
 from worker.engine.published.counting import Settings
 from worker.engine.published.counts import MAX_CELLS, Counts
@@ -30,14 +28,14 @@ WORD_PIECE = re.compile(r" ?[^ ]+ ?| ")
 
 
 def read_fingerprints(paths: list[Path]) -> Trained:
-    """One label for each file, named after it. A folder stands for the .lm files in it."""
+    """One label for each file, named after it."""
     files: dict[str, Path] = {}
-    for file in _files(paths):
+    for file in fingerprint_files(paths):
         earlier = files.setdefault(label_key(file.stem), file)
         if earlier.resolve() != file.resolve():
             raise UsageError(f"{earlier} and {file} would both be the label {file.stem!r}; rename one")
-    if len(files) < 2:
-        raise UsageError("a model needs at least two fingerprints to tell apart")
+    if not files:
+        raise UsageError("there are no fingerprints to import")
     in_order = [file for _, file in sorted(files.items())]
     labels = LabelSet(check_label(file.stem) for file in in_order)
 
@@ -56,10 +54,11 @@ def read_fingerprints(paths: list[Path]) -> Trained:
         lengths.update(map(len, listed))
         size = max(size, len(listed))
     method = Rank(Settings(Recipe.uniform("words", tuple(sorted(lengths))), size), counts)
-    return Trained(cast(Method, method), labels, [0] * len(in_order), Calibration(multi_label=False))
+    return Trained(method, labels, [0] * len(in_order), Calibration(multi_label=False))
 
 
-def _files(paths: list[Path]) -> Iterator[Path]:
+def fingerprint_files(paths: list[Path]) -> Iterator[Path]:
+    """A folder stands for the .lm files in it."""
     for path in paths:
         found = [path]
         if path.is_dir():
