@@ -21,7 +21,7 @@ from benchmarks.end_to_end.contenders import (
     quix_streams,
     worker,
 )
-from benchmarks.end_to_end.measuring import latency, throughput
+from benchmarks.end_to_end.measuring import accuracy, latency, throughput
 from benchmarks.end_to_end.workloads import CHINESE, FORMATS, LANGUAGE, LONG, MEDIUM, SHORT, Stage
 from tests.cluster import apache
 from tests.service.registry_server import RegistryServer
@@ -32,6 +32,10 @@ FASTTEXT = {"(b) fastText, word pairs": fasttext_loop(2), "(b) fastText, words":
 TOPIC_PEERS = FORWARD | FASTTEXT | {"(c) Quix Streams, word pairs": quix_streams(2)}
 EXACTLY_ONCE = {"exactly-once": worker(kafka={"delivery": "exactly-once"})}
 KAFKA_PYTHON = {"kafka-python": worker(kafka={"client": "kafka-python"})}
+BEST_GUESS = {
+    f"{client}, min_confidence 0": worker(kafka={"client": client}, classifier={"min_confidence": 0})
+    for client in ("librdkafka", "kafka-python")
+}
 FEATURES = {
     "one thread": worker(processing={"threads": 1}),
     "enriched": worker(output={"shape": "enriched"}),
@@ -49,6 +53,7 @@ HEADLINE = {
     "Latency": (latency, SHORT, OURS),
 }
 THE_REST = {
+    "Accuracy": (accuracy, MEDIUM, OURS | KAFKA_PYTHON | BEST_GUESS),
     "100 KB": (throughput, LONG, OURS | TOPIC_PEERS),
     "kafka-python": (throughput, SHORT, KAFKA_PYTHON | {"forward only": kafka_python_loop}),
     "Features": (throughput, SHORT, OURS | FEATURES),

@@ -7,15 +7,15 @@ from benchmarks.end_to_end.workloads import FORMATS, PEERS, fasttext_model, our_
 from tests.cluster.records import unique
 
 
-def worker(method="refined", also=(), **sections):
+def worker(method="refined", also=(), classifier=(), **sections):
     """`also` names the corpora of further classifiers; `sections` are added to the default settings."""
 
     def command(stage, workload, source, target):
-        classifiers = {"tag": {"model": our_model(stage, workload.corpus, method)}}
+        classifiers = {"tag": {"model": our_model(stage, workload.corpus, method), **dict(classifier)}}
         settings = {
             "kafka": {"bootstrap_servers": stage.bootstrap, "group_id": unique("bench")},
             "input": {"topics": [source]},
-            "output": {"topic": target, "dead_letter_topic": "bench-dead-letters"},
+            "output": {"topic": target},
             "classifiers": classifiers | {corpus: {"model": our_model(stage, corpus)} for corpus in also},
             "processing": {},
             "http": {"port": 0},

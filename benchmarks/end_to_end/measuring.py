@@ -11,8 +11,9 @@ import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
+from benchmarks.corpora import read_single
 from benchmarks.end_to_end.workloads import HEADERS, PARTITIONS, topic_of, values_of
-from tests.cluster.records import create_topic, scan, unique
+from tests.cluster.records import create_topic, scan, unique, write
 
 SAMPLE_SECONDS = 0.1
 WARM_UP_SECONDS = 0.5
@@ -73,6 +74,28 @@ def _check_output(stage, topic):
         record = next(records)
     assert record.key.startswith(b"key-") and record.headers[:1] == HEADERS
     assert "label" in json.loads(record.value)["tags"]["tag"]
+
+
+def accuracy(stage, workload, contender, _):
+    """Each test text once, with a bad record after every fiftieth. Each must get its one answer."""
+    texts, labels = read_single(stage.corpora / workload.corpus / "test.jsonl.gz")
+    values, bad = [], cycle([b'{"text": "cut', b"\xff\xfe", b'{"body": "elsewhere"}', b'{"a":' + b"[" * 200])
+    for number, text in enumerate(texts):
+        values += [json.dumps({"id": number, "text": text})] + ([] if number % 50 else [next(bad)])
+    source = create_topic(stage.bootstrap, unique("bench"), PARTITIONS)
+    write(stage.bootstrap, source, values)
+    with _running(stage, workload, contender, source) as (_, target, _):
+        results = [json.loads(record.value) for record in scan(stage.bootstrap, target, len(texts))]
+        dead = [record.value for record in scan(stage.bootstrap, f"{target}.dead", len(values) - len(texts))]
+    assert sorted(result["id"] for result in results) == list(range(len(texts)))
+    assert sorted(dead) == sorted(value for value in values if isinstance(value, bytes))
+    given = [(result["tags"]["tag"]["label"], labels[result["id"]]) for result in results]
+    return {
+        "results": len(results),
+        "dead letters": len(dead),
+        "right %": 100 * np.mean([label == truth for label, truth in given]),
+        "abstained %": 100 * np.mean([label is None for label, _ in given]),
+    }
 
 
 def latency(stage, workload, contender, seconds, rate=PACED_RATE):

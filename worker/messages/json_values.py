@@ -15,6 +15,7 @@ MAX_DEPTH = 128
 MAX_VALUE_BYTES = MAX_TEXT_BYTES + 64 * 1024
 JSON_SPACE = b" \t\r\n"
 
+_MALFORMED = "JSON is malformed: "
 _Parsed = TypeVar("_Parsed")
 
 # Escaped backslashes and whole pairs are matched only so that the search steps over them.
@@ -57,7 +58,9 @@ def parse(value: bytes, decoder: "msgspec.json.Decoder[_Parsed]") -> _Parsed:
     except msgspec.ValidationError:
         raise
     except msgspec.DecodeError as error:
-        raise RecordError(Cause.INVALID_JSON, str(error)) from None
+        raise RecordError(
+            Cause.INVALID_JSON, f"not valid JSON: {str(error).removeprefix(_MALFORMED)}"
+        ) from None
 
 
 def _is_too_deep(value: bytes) -> bool:

@@ -170,7 +170,7 @@ class ClassifierSettings(Section):
     multi_label: bool = False
     """Whether a classifier that starts empty gives several labels a text."""
     min_confidence: float | None = Field(None, ge=0, le=1)
-    """Abstain below this confidence; 0 always gives the best label. The model's own if not set."""
+    """Abstain below this confidence, 0.5 if not set. With 0, any text with words gets its best label."""
     labels: Annotated[list[Label], _ONE_OR_MORE] | None = Field(None, min_length=1)
     """Choose only among these labels."""
     top: int = Field(1, ge=1, le=100)
@@ -196,7 +196,7 @@ class FeedbackSettings(Section):
 
 class ProcessingSettings(Section):
     threads: int | None = Field(None, ge=1, le=256)
-    """Threads that score a large batch. If not set, it follows the container's CPU quota."""
+    """Batches that are scored at once. If not set, the processors within the container's CPU quota."""
     shutdown_seconds: float = Field(25, gt=0, le=3600)
     """After SIGTERM, the worker exits uncommitted if it has not finished within this time."""
     stall_seconds: float | None = Field(None, gt=0)

@@ -1,0 +1,1 @@
+"""The long run that shows memory staying flat, and the limits holding."""
