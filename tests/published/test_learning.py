@@ -110,7 +110,7 @@ def test_every_processor_gives_these_bytes(method):
     assert "profiles.values" in arrays
     assert (
         modelfile._checksum(str(state), arrays)[:12]
-        == {"chi2": "05eb46b31c16", "rank": "db1598c35732"}[method]
+        == {"chi2": "ba7a2c9a6740", "rank": "7de979530920"}[method]
     )
 
 

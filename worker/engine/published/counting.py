@@ -27,7 +27,7 @@ from worker.errors import UsageError
 MAX_PROFILE_SIZE = 1_000_000
 SCORES_AT_ONCE = 1 << 16
 PROGRESS_STEPS = 50
-SHORTEST_PERIOD = 2_000  # But for a model that has learned little, and changes much with each example.
+FIXED_WORK = 4_000  # Deriving the smallest profiles takes as long as this many more entries do.
 
 
 @dataclass(frozen=True)
@@ -183,9 +183,13 @@ class Counting(ABC):
         return Ranking.join(rankings)
 
     def _renewal_period(self) -> int:
-        """In characters. It follows the work of deriving profiles, so that each bears a fixed share."""
-        work = len(self.current.rows) // 4 + self.counts.cell_count // 256
-        return 1 + max(work, min(int(self.counts.by_label[:, TOTAL].sum()) // 64, SHORTEST_PERIOD))
+        """In characters. It follows the work of deriving profiles, so each character bears a fixed share.
+
+        A young model changes quickly, so the period is never more than an eighth of what it has learned.
+        """
+        work = FIXED_WORK + len(self.current.rows) + self.counts.cell_count // 32
+        learned = int(self.counts.by_label[:, TOTAL].sum()) // len(self.chosen.recipe.lengths)
+        return 1 + min(work, learned // 8)
 
     def evidence(self, text: Cleaned, label: int, rival: int) -> Evidence:
         (keys, _), starts = grams.locate(text, self.chosen.recipe)

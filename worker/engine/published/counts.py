@@ -134,7 +134,7 @@ class Counts:
     def store(self) -> Arrays:
         """Sorted, so equal counts give equal arrays. An n-gram omits what it shares with the one before."""
         order = np.flatnonzero(self.by_gram[:, TOTAL])
-        order = order[np.lexsort(self.grams.keys[order].T[::-1])]
+        order = order[grams.order_of(self.grams.keys[order])]
         keys = self.grams.keys[order]
         letters = grams.to_letters(keys)
         is_new = np.ones(letters.shape, np.bool_)

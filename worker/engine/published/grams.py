@@ -5,7 +5,7 @@ So keys never collide, and they sort by length and then by code point.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -95,8 +95,16 @@ def commonest(texts: Cleaned, recipe: Recipe, skip: int, most: int) -> Grams:
 
     A text with too few n-grams skips only what it can spare. The recipe is uniform, and for words.
     """
-    lengths = np.unique(recipe.lengths)
-    return Grams(*_commonest(*texts, _AFTER_WORD[recipe.scope], lengths, skip, most))
+    lengths, digits = np.array(sorted(set(recipe.lengths))), _spelling_digits(max(recipe.lengths))
+    return Grams(*_commonest(*texts, _AFTER_WORD[recipe.scope], lengths, digits, skip, most))
+
+
+def order_of(keys: I64, values: I32 | I64 | None = None, bounds: I64 | None = None) -> I64:
+    """Sorts each run of n-grams by falling value, then by key. Values differ by less than 2³¹."""
+    values = np.zeros(len(keys), np.int64) if values is None else values.astype(np.int64)
+    bounds = np.array([0, len(keys)]) if bounds is None else bounds
+    digits = np.concatenate([_spelling_digits(LONGEST), _digits(0, LENGTH_SHIFT, 3), _digits(2, 32, 31)])
+    return _order(keys, values.max(initial=0) - values, bounds, digits)
 
 
 def telling_share(keys: I64, rows: I32, bounds: I64, recipe: Recipe) -> Floats:
@@ -129,6 +137,18 @@ def from_letters(letters: U32) -> I64:
 
 def to_strings(keys: I64) -> list[str]:
     return ["".join(map(chr, filter(None, codes))) for codes in to_letters(keys).tolist()]
+
+
+@cache
+def _digits(column: int, shift: int, bits: int) -> I64:
+    """How `_sort_rows` sorts by some bits of a column."""
+    lows = range(0, bits, DIGIT_BITS)
+    return np.array([(column, shift + low, (1 << min(DIGIT_BITS, bits - low)) - 1) for low in lows])
+
+
+@cache
+def _spelling_digits(length: int) -> I64:
+    return np.concatenate([_digits(place // 3, SHIFTS[place % 3], BITS) for place in reversed(range(length))])
 
 
 @part
@@ -197,35 +217,48 @@ def _occurrences(
 
 
 @part
-def _sort_windows(windows: I64, spare: I64, count: int, longest: int, places: I32) -> bool:
-    """A radix sort by the first `longest` characters. Tells whether the result is in `spare`."""
-    in_heads = in_tails = passes = 0
+def _sort_rows(rows: I64, spare: I64, count: int, digits: I64, places: I32) -> bool:
+    """A radix sort by digits of (column, shift, mask), the least first. Tells whether it ends in `spare`."""
+    last = u(rows.shape[1] - 1)
+    firsts = seconds = lasts = passes = 0
     for i in range(count):
-        in_heads |= windows[u(i), 0]
-        in_tails |= windows[u(i), 1]
-    for column in range(longest - 1, -1, -1):
-        half = u(column // 3)
-        for low in range(0, BITS, DIGIT_BITS):
-            shift = SHIFTS[column % 3] + low
-            # No digit exceeds this, since it holds every bit that occurs.
-            highest = ((in_tails if half else in_heads) >> shift & CHARACTER >> low) % (1 << DIGIT_BITS)
-            if not highest:
-                continue
-            for digit in range(highest + 1):
-                places[u(digit)] = 0
-            for i in range(count):
-                places[u(windows[u(i), half] >> shift & highest)] += 1
-            before = 0
-            for digit in range(highest + 1):
-                before, places[u(digit)] = before + places[u(digit)], before
-            for i in range(count):
-                digit = u(windows[u(i), half] >> shift & highest)
-                to = u(places[digit])
-                spare[to, 0], spare[to, 1] = windows[u(i), 0], windows[u(i), 1]
-                places[digit] += 1
-            windows, spare = spare, windows
-            passes += 1
+        firsts, seconds, lasts = firsts | rows[u(i), 0], seconds | rows[u(i), 1], lasts | rows[u(i), last]
+    for step in range(len(digits)):
+        column, shift = u(digits[step, 0]), digits[step, 1]
+        # No digit exceeds this, since it has every bit that occurs.
+        highest = (firsts, seconds, lasts)[column] >> shift & digits[step, 2]
+        if not highest:
+            continue
+        for digit in range(highest + 1):
+            places[u(digit)] = 0
+        for i in range(count):
+            places[u(rows[u(i), column] >> shift & highest)] += 1
+        before = 0
+        for digit in range(highest + 1):
+            before, places[u(digit)] = before + places[u(digit)], before
+        for i in range(count):
+            digit = u(rows[u(i), column] >> shift & highest)
+            to = u(places[digit])
+            spare[to, 0], spare[to, 1], spare[to, last] = rows[u(i), 0], rows[u(i), 1], rows[u(i), last]
+            places[digit] += 1
+        rows, spare = spare, rows
+        passes += 1
     return passes % 2 == 1
+
+
+@kernel
+def _order(keys: I64, shortfalls: I64, bounds: I64, digits: I64) -> I64:
+    rows, spare = np.empty((_longest(bounds), 3), np.int64), np.empty((_longest(bounds), 3), np.int64)
+    order, places = np.empty(len(keys), np.int64), np.empty(1 << DIGIT_BITS, np.int32)
+    for run in range(len(bounds) - 1):
+        first, count = bounds[run], bounds[run + 1] - bounds[run]
+        for i in range(count):
+            at = u(first + i)
+            rows[u(i), 0], rows[u(i), 1], rows[u(i), 2] = keys[at, 0], keys[at, 1], shortfalls[at] << 32 | i
+        in_order = spare if _sort_rows(rows, spare, count, digits, places) else rows
+        for i in range(count):
+            order[u(first + i)] = first + (in_order[u(i), 2] & 0xFFFFFFFF)
+    return order
 
 
 @part
@@ -245,7 +278,9 @@ def _count_runs(windows: I64, count: int, length: int, runs: I32, repeats: I32, 
 
 
 @kernel
-def _commonest(chars: U32, bounds: I64, blanks: int, lengths: I64, skip: int, most: int) -> tuple[I64, I64]:
+def _commonest(
+    chars: U32, bounds: I64, blanks: int, lengths: I64, digits: I64, skip: int, most: int
+) -> tuple[I64, I64]:
     longest = _longest(bounds)
     windows, spare = np.empty((longest, 2), np.int64), np.empty((longest, 2), np.int64)
     runs, repeats = np.empty(longest * len(lengths), np.int32), np.empty(longest * len(lengths), np.int32)
@@ -254,7 +289,7 @@ def _commonest(chars: U32, bounds: I64, blanks: int, lengths: I64, skip: int, mo
     key_bounds = np.zeros(len(bounds), np.int64)
     for text in range(len(bounds) - 1):
         count = _read_windows(chars, bounds[text], bounds[text + 1] - bounds[text], blanks, windows)
-        in_order = spare if _sort_windows(windows, spare, count, lengths[-1], places) else windows
+        in_order = spare if _sort_rows(windows, spare, count, digits, places) else windows
         distinct = 0
         for length in lengths:
             distinct = _count_runs(in_order, count, length, runs, repeats, distinct)

@@ -8,6 +8,7 @@ import numpy as np
 from worker.engine.compiled import I16, I32, I64, U16, Floats, bounds_of, kernel, signed, u
 from worker.engine.method import Arrays
 from worker.engine.modelfile import array
+from worker.engine.published.grams import order_of
 from worker.engine.published.index import Index
 
 MAX_VALUE = 1 << 21  # The squares of a whole profile add up exactly, and so in any order.
@@ -63,7 +64,7 @@ class Profiles:
     def leading(self, label: int, most: int) -> I64:
         """The keys with the highest values."""
         keys = self.keys_of(label)
-        return keys[np.lexsort((keys[:, 1], keys[:, 0], -self.values[self.entries(label)]))[:most]]
+        return keys[order_of(keys, self.values[self.entries(label)])[:most]]
 
     def entries(self, label: int) -> slice:
         return slice(self.bounds[label], self.bounds[label + 1])
@@ -81,7 +82,7 @@ class Profiles:
 
     def store(self) -> Arrays:
         """In the order of the keys, which does not depend on how the counts came about."""
-        by_key = np.lexsort(self.index.keys.T[::-1])
+        by_key = order_of(self.index.keys)
         rows = np.argsort(by_key)[self.rows]
         order = np.argsort(np.repeat(np.arange(self.label_count) << 32, np.diff(self.bounds)) | rows)
         return {

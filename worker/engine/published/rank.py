@@ -42,11 +42,11 @@ class Rank(Counting):
         """Ranks anew only the labels whose counts have changed."""
         size, skip = self.chosen.profile_size, self.chosen.skip_ranks
         changed = self.counts.changed_since(earlier.by_label if earlier else self.counts.by_label[:0])
-        numbers, _, _, bounds = selection.by_count(self.counts, skip + size, changed)
+        numbers, counts, _, bounds = selection.by_count(self.counts, skip + size, changed)
+        keys = self.counts.grams.keys.take(numbers, axis=0)
+        keys = keys.take(grams.order_of(keys, counts, bounds), axis=0)
         by_label = [
-            earlier.profiles.keys_of(label)
-            if earlier and not changed[label]
-            else self.counts.grams.keys.take(numbers[start + skip : end], axis=0)
+            earlier.profiles.keys_of(label) if earlier and not changed[label] else keys[start + skip : end]
             for label, (start, end) in enumerate(pairwise(bounds))
         ]
         bounds = bounds_of([len(keys) for keys in by_label])

@@ -17,7 +17,7 @@ LOWEST_BAND = int(np.float64(1 / 8).view(np.int64)) >> BAND_SHIFT
 
 
 class Leaders(NamedTuple):
-    """Label i has the places bounds[i]:bounds[i + 1]. Of equal n-grams, the one with the lower key leads."""
+    """Label i has the places bounds[i]:bounds[i + 1], in no set order. Of equals, the lower key gets in."""
 
     numbers: I64  # Of the n-grams, in `Counts.grams`.
     counts: I64
@@ -26,21 +26,20 @@ class Leaders(NamedTuple):
 
 
 def by_chi2(counts: Counts, most: int) -> Leaders:
-    """In no set order within a label."""
     totals = counts.by_label[:, TOTAL]
-    return _leaders(counts, np.full(len(totals), most), totals / max(totals.sum(), 1), in_order=False)
+    return _leaders(counts, np.full(len(totals), most), totals / max(totals.sum(), 1))
 
 
 def by_count(counts: Counts, most: int, wanted: Bools) -> Leaders:
-    """Best first, and none for a label that is not wanted."""
-    return _leaders(counts, most * wanted, np.empty(0), in_order=True)
+    """None for a label that is not wanted."""
+    return _leaders(counts, most * wanted, np.empty(0))
 
 
-def _leaders(counts: Counts, most: I64, shares: Floats, in_order: bool) -> Leaders:
+def _leaders(counts: Counts, most: I64, shares: Floats) -> Leaders:
     sizes = np.minimum(counts.by_label[:, CELLS], most)
     bounds = bounds_of(sizes)
     shortlist = _shortlist(counts.cells.keys.ravel(), counts.counts, counts.by_gram, shares, sizes)
-    values, items = _settle(*shortlist, counts.grams.keys, bounds, in_order)
+    values, items = _settle(*shortlist, counts.grams.keys, bounds)
     return Leaders(items >> COUNT_BITS + LABEL_BITS, items & MAX_COUNT, values, bounds)
 
 
@@ -117,7 +116,7 @@ def _sink(
 
 @kernel
 def _settle(
-    listed_values: Floats, listed: I64, bands: I64, above: I64, keys: I64, bounds: I64, in_order: bool
+    listed_values: Floats, listed: I64, bands: I64, above: I64, keys: I64, bounds: I64
 ) -> tuple[Floats, I64]:
     """Cells above a label's band are in. Those in it compete, in a heap, for the places that are left."""
     values, items = np.empty(bounds[-1]), np.empty(bounds[-1], np.int64)
@@ -125,20 +124,14 @@ def _settle(
     for i in range(len(listed)):
         value, item = listed_values[u(i)], listed[u(i)]
         label = item >> COUNT_BITS & LABEL_MASK
-        root, end = bounds[label] + (0 if in_order else above[label]), bounds[label + 1]
-        if _band(value) > bands[label] and not in_order:
+        root, end = bounds[label] + above[label], bounds[label + 1]
+        if _band(value) > bands[label]:
             values[fronts[label]], items[fronts[label]] = value, item
             fronts[label] += 1
-        elif _band(value) >= bands[label]:
+        elif _band(value) == bands[label]:
             if backs[label] > root:
                 backs[label] -= 1
             elif not _is_behind(values[root], items[root], value, item, keys):
                 continue
             _sink(values, items, root, end, backs[label], value, item, keys)
-    for label in range(len(bands) if in_order else 0):
-        root = bounds[label]
-        for end in range(bounds[label + 1] - 1, root, -1):
-            value, item = values[end], items[end]
-            values[end], items[end] = values[root], items[root]
-            _sink(values, items, root, end, root, value, item, keys)
     return values, items
