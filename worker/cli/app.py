@@ -1,13 +1,30 @@
 """The `ngram-worker` command: lists the subcommands and turns failures into exit codes."""
 
-import importlib
-import importlib.util
 import io
 import sys
 from typing import Annotated
 
 import typer
 
+from worker.cli.commands.check import check
+from worker.cli.commands.classify import classify
+from worker.cli.commands.dead_letters import list_causes, replay
+from worker.cli.commands.demo import demo
+from worker.cli.commands.evaluate import evaluate
+from worker.cli.commands.explain import explain
+from worker.cli.commands.learn import learn
+from worker.cli.commands.model_checkpoint import checkpoint
+from worker.cli.commands.model_export import export
+from worker.cli.commands.model_forget import forget
+from worker.cli.commands.model_history import history
+from worker.cli.commands.model_import import import_textcat
+from worker.cli.commands.model_info import info
+from worker.cli.commands.model_publish import publish
+from worker.cli.commands.model_rollback import rollback
+from worker.cli.commands.run import run
+from worker.cli.commands.send import send
+from worker.cli.commands.tail import tail
+from worker.cli.commands.train import train
 from worker.errors import UsageError, WorkerError
 
 # Plain help, because rich's formatter alone takes longer to import than `--help` may.
@@ -24,21 +41,14 @@ dead_letters = typer.Typer(
     help="List the records that could not be read, or send them back.", no_args_is_help=True
 )
 
-
-def _add(group: typer.Typer, module: str, function: str, name: str | None = None) -> None:
-    if importlib.util.find_spec(f"worker.cli.commands.{module}"):
-        command = getattr(importlib.import_module(f"worker.cli.commands.{module}"), function)
-        group.command(name or function)(command)
-
-
-for _name in ("demo", "run", "check", "send", "tail", "train", "learn", "classify", "evaluate", "explain"):
-    _add(app, _name, _name)
-_add(model, "model_info", "info")
-_add(model, "model_import", "import_textcat", "import")
-for _name in ("publish", "history", "rollback", "forget", "checkpoint", "export"):
-    _add(model, f"model_{_name}", _name)
-_add(dead_letters, "dead_letters", "list_causes", "list")
-_add(dead_letters, "dead_letters", "replay")
+for command in (demo, run, check, send, tail, train, learn, classify, evaluate, explain):
+    app.command()(command)
+model.command()(info)
+model.command("import")(import_textcat)
+for command in (publish, history, rollback, forget, checkpoint, export):
+    model.command()(command)
+dead_letters.command("list")(list_causes)
+dead_letters.command()(replay)
 app.add_typer(model, name="model")
 app.add_typer(dead_letters, name="dead-letters")
 

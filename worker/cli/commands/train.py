@@ -28,8 +28,9 @@ def train(
         bool, typer.Option("--multi-label", help="A text may have several labels.")
     ] = False,
     idf: Annotated[
-        Literal["categories", "printed"], typer.Option(help="For chi2: printed is the paper's own formula.")
-    ] = "categories",
+        Literal["categories", "printed", "weighted"] | None,
+        typer.Option(help="For chi2: printed is the paper's own formula; weighted uses χ² in place of TF."),
+    ] = None,
     skip_ranks: Annotated[
         int, typer.Option(min=0, metavar="N", help="For rank: drop the N most frequent n-grams.")
     ] = 0,
@@ -40,6 +41,7 @@ def train(
     from worker.cli.progress import show_progress
     from worker.datasets.examples import read_examples
     from worker.engine.classifier import Classifier
+    from worker.engine.method import Options
 
     refuse_overwriting(output, data)
     lengths = None if ngrams is None else _lengths(ngrams)
@@ -53,7 +55,7 @@ def train(
             ngrams=lengths,
             profile_size=profile_size,
             multi_label=multi_label,
-            idf=idf,
+            idf=idf or Options.idf,
             skip_ranks=skip_ranks,
             progress=progress,
         )
