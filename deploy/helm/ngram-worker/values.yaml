@@ -38,7 +38,7 @@ resources:
     cpu: 500m
     memory: 512Mi
   limits:
-    memory: 1Gi
+    memory: 1536Mi
 
 # Five minutes cover compiling the kernels on a slow, busy node.
 startupProbe:
