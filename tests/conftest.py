@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -83,6 +84,13 @@ def new_topic(cluster):
     return lambda partitions=1, **configs: create_topic(
         cluster.bootstrap, unique("topic"), partitions, **configs
     )
+
+
+@pytest.fixture
+def opened():
+    """Closes a client when the test ends."""
+    with ExitStack() as stack:
+        yield lambda client: stack.enter_context(closing(client))
 
 
 @pytest.fixture

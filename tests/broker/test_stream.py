@@ -4,6 +4,7 @@ import threading
 import time
 
 import pytest
+from confluent_kafka.admin import AdminClient, NewPartitions
 
 from tests.cluster.records import committed, create_topic, read, set_config, unique, write
 from tests.cluster.streams import Copier, numbered
@@ -221,6 +222,26 @@ def test_a_pattern_takes_in_whole_names_and_later_topics(scene, client, kafka_se
         write(scene.bootstrap, create_topic(scene.bootstrap, f"{prefix}.{suffix}"), [suffix.encode()])
     copier.run_until(lambda: len(set(copier.polled)) >= 2)
     assert set(copier.polled) == {b"1", b"22"}
+
+
+def test_an_input_topic_may_come_later(scene, client, kafka_settings, opened):
+    source = unique("later")
+    copier = opened(Copier(kafka_settings(client=client), source, scene.target))
+    copier.run_until(lambda: copier.stream.ready)
+    write(scene.bootstrap, create_topic(scene.bootstrap, source), [b"1"])
+    assert list(copier.next_batch().values) == [b"1"]
+
+
+def test_added_partitions_are_read_even_with_the_shortest_polls(scene, client):
+    """kafka-python forgets a rejoin for new partitions if the poll ends before it does."""
+    refresh = "metadata.max.age.ms" if client == "kafka-python" else "topic.metadata.refresh.interval.ms"
+    copier = scene.copier(session_timeout_seconds=2, properties={refresh: 500})
+    copier.run_until(lambda: copier.owned == 2)
+    admin = AdminClient({"bootstrap.servers": scene.bootstrap})
+    admin.create_partitions([NewPartitions(scene.source, 3)])[scene.source].result(60)
+    wait_until(lambda: copier.poll(0) or copier.owned == 3)
+    scene.feed(30)
+    copier.run_until(lambda: len(set(copier.polled)) == 30)
 
 
 def test_other_work_between_polls_does_not_keep_a_member_out(scene):

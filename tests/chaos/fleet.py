@@ -76,11 +76,8 @@ class Fleet:
         )
 
     def _broker_outage(self, seconds):
-        node = self._random.choice(self._nodes)
-        node.kill()
-        time.sleep(seconds)
-        node.start()
-        node.wait_started()
+        with self._random.choice(self._nodes).killed():
+            time.sleep(seconds)
         self.wait_until(self._pipeline.fully_replicated, "the broker to catch up")
 
     def _any_worker(self):

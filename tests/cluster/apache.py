@@ -77,6 +77,15 @@ class Node:
             self.process.wait()
 
     @contextmanager
+    def killed(self):
+        self.kill()
+        try:
+            yield
+        finally:
+            self.start()
+            self.wait_started()
+
+    @contextmanager
     def frozen(self):
         self.process.send_signal(signal.SIGSTOP)
         try:

@@ -2,10 +2,12 @@
 
 import time
 import uuid
+from contextlib import closing
 from itertools import repeat
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
+from kafka import KafkaProducer
 
 from tests.cluster.waiting import wait_until
 from worker.broker.embedded import is_embedded
@@ -55,6 +57,22 @@ def write(bootstrap, topic, values, keys=None, headers=None, **properties):
     for value, key, its_headers in zip(values, keys or repeat(None), headers or repeat(None), strict=False):
         producer.produce(topic, value, key, headers=its_headers)
     assert producer.flush(120) == 0 and not failures, failures[:1]
+
+
+def write_header_named(bootstrap, topic, name, values, row):
+    """One batch in which one record has a header whose name is any bytes, which no client's API allows."""
+
+    class Name(str):
+        def encode(self, *_):
+            return name
+
+    with closing(KafkaProducer(bootstrap_servers=bootstrap, linger_ms=1000)) as producer:
+        sent = [
+            producer.send(topic, value, partition=0, headers=[(Name("?") if each == row else "fine", b"1")])
+            for each, value in enumerate(values)
+        ]
+        producer.flush(60)
+        assert all(future.succeeded() for future in sent), sent[0].exception
 
 
 def _consumer(bootstrap, group, **properties):

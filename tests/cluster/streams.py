@@ -20,9 +20,9 @@ class Copier:
     def _count(self, event, count):
         self.events[event] += count
 
-    def poll(self):
+    def poll(self, timeout=0.1):
         try:
-            batch = self.stream.poll(0.1)
+            batch = self.stream.poll(timeout)
         except RetryableError:
             self.stream.abort()
             return Batch()

@@ -1,6 +1,5 @@
 """Asks a cluster whether a worker could run on it, and changes none of its data."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Literal
 
 from worker.broker.clients import connect
 from worker.broker.port import Admin, BrokerError, NewTopic, Partition, RetryableError
+from worker.broker.topics import matching_topics
 from worker.broker.waiting import patiently
 from worker.errors import WorkerError
 from worker.settings.schema import Settings
@@ -59,7 +59,7 @@ def diagnose(
             return
         needs = topic_permissions(settings)
         if pattern := settings.input.pattern:
-            matches = sorted(filter(re.compile(pattern).fullmatch, admin.topics()))
+            matches = matching_topics(admin, pattern)
             needs |= {topic: {"READ"} for topic in matches}
             if not matches:
                 yield Finding("warning", "input.pattern", "matches the whole name of no topic in sight")

@@ -1,13 +1,13 @@
 """Watches the cluster from a thread of its own, so that the loop never waits for the answer."""
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing
 
 from worker.broker.port import Admin, RetryableError
+from worker.broker.topics import matching_topics
 
 log = logging.getLogger(__name__)
 
@@ -17,9 +17,9 @@ _LISTING_SECONDS = 10
 
 
 class Lookout:
-    """Knows whether a broker answers, and which topics match the pattern.
+    """Knows whether a broker answers, and which of the topics to read exist.
 
-    The pattern is matched here because the clients differ in their regular expressions.
+    The clients differ in their regular expressions, and may take minutes to notice a new topic.
     """
 
     def __init__(self, admin: Admin, topics: Sequence[str], pattern: str | None) -> None:
@@ -62,11 +62,12 @@ class Lookout:
     def _look(self) -> None:
         self._admin.ping()
         if self._pattern is None:
-            self.topics = sorted(self._named)
+            if not self._named.issubset(self.topics or ()):
+                self.topics = sorted(self._admin.topics(self._named))
         elif time.monotonic() - self._listed_at > _LISTING_SECONDS:
-            # Names that begin with two underscores are Kafka's own.
-            visible = (name for name in self._admin.topics() if not name.startswith("__"))
-            self.topics = sorted(self._named.union(filter(re.compile(self._pattern).fullmatch, visible)))
+            self.topics = sorted(
+                {*self._admin.topics(self._named), *matching_topics(self._admin, self._pattern)}
+            )
             self._listed_at = time.monotonic()
         self._answered_at = time.monotonic()
         self._answered.set()

@@ -75,10 +75,10 @@ class Stream:
         if self._recover_at is not None:
             self._recover(self._recover_at, timeout)
             return Batch()
-        if self._lookout.topics != self._subscription:
-            self._subscribe()
         if not self._consumer.commits_on_revoke:
             self.commit()
+        if self._lookout.topics != self._subscription:
+            self._subscribe()
         batch = self._poll_consumer(max(min(timeout, self._until_commit()), 0))
         if batch:
             self._unfinished += 1

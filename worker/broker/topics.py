@@ -1,6 +1,7 @@
 """Jobs on whole topics, written once over the port."""
 
 import logging
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -30,6 +31,13 @@ def ensure_topics(admin: Admin, topics: Sequence[NewTopic]) -> None:
             raise RetryableError(f"the cluster does not show these new topics yet: {names}")
         time.sleep(0.05)
     log.info("created topics", extra={"topics": list(missing)})
+
+
+def matching_topics(admin: Admin, pattern: str) -> list[str]:
+    """Those whose whole name matches. Names that begin with two underscores are Kafka's own."""
+    return sorted(
+        name for name in admin.topics() if re.fullmatch(pattern, name) and not name.startswith("__")
+    )
 
 
 def read_range(reader: Reader, spans: Mapping[Partition, Span]) -> Iterator[Batch]:

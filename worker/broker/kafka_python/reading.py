@@ -19,7 +19,7 @@ from worker.broker.refusals import gap
 from worker.broker.waiting import within
 
 _JOIN_SECONDS = 3
-_UNREADABLE = (UnicodeDecodeError, errors.CorruptRecordError, errors.UnsupportedCodecError)
+_UNREADABLE = (errors.CorruptRecordError, errors.UnsupportedCodecError)
 # The fields of a ConsumerRecord, in the order of a Batch's columns.
 _COLUMNS = itemgetter(0, 1, 3, 4, 6, 7, 8)
 _OPTIONS = {
@@ -33,6 +33,11 @@ _OPTIONS = {
 
 def theirs(offsets: Mapping[Partition, int]) -> dict[Any, Any]:
     return {TopicPartition(*partition): OffsetAndMetadata(offset) for partition, offset in offsets.items()}
+
+
+def _cause(error: Exception) -> str:
+    # The error's own text quotes the record.
+    return "a header's name is not UTF-8" if "UnicodeDecodeError" in str(error) else type(error).__name__
 
 
 class _Fetching:
@@ -73,8 +78,8 @@ class _Fetching:
         except _UNREADABLE as error:
             # Another poll would spin for ever, and a seek would skip the rest of the batch.
             raise BrokerError(
-                f"kafka-python cannot read the record at {self._find_unreadable()} ({type(error).__name__}); "
-                "set kafka.client to librdkafka, which reads header names that are not UTF-8"
+                f"kafka-python cannot read the record at {self._find_unreadable()}: {_cause(error)}; "
+                "set kafka.client to librdkafka"
             ) from None
         if not fetched:
             return Batch()
@@ -127,33 +132,26 @@ class Consumer(_Fetching):
         options = {name.replace(".", "_"): value for name, value in connection.membership_options().items()}
         super().__init__(connection, options | {"partition_assignment_strategy": [CooperativeStickyAssignor]})
         self._listener = listener
-        self._subscribed = self._paused = False
+        self._topics: list[str] = []
+        self._paused = False
+        self._rebalancing_since: float | None = None
         self._owned: set[Partition] = set()
         self._member_id = ""
         self._membership: Any = None  # The generation that the positions belong to.
 
     def subscribe(self, topics: Sequence[str]) -> None:
-        with trying_to("join the group"):
-            if topics:
-                self._client.subscribe(list(topics))
-            else:
-                self._client.unsubscribe()
-                self._own(set())
-        self._subscribed = bool(topics)
+        self._leave()
+        self._topics = list(topics)
 
     def poll(self, timeout: float) -> Batch:
-        if not self._subscribed:
+        if not self._topics:
             time.sleep(timeout)
             return Batch()
         with trying_to("read as a member of the group"):
+            if not self._client.subscription():
+                self._join()
             batch = self._fetch_in_group(timeout)
-            # A join that completes between two polls is thrown away and begun again.
-            deadline = time.monotonic() + _JOIN_SECONDS
-            while (
-                self._client.group_metadata().state == MemberState.REBALANCING and time.monotonic() < deadline
-            ):
-                self._membership = None
-                self._fetch_in_group(0.1)
+            self._see_rebalance_through()
             membership = self._client.group_metadata()
             if membership == self._membership:
                 return batch
@@ -177,6 +175,38 @@ class Consumer(_Fetching):
         self._paused = paused
         if self._owned:
             (self._client.pause if paused else self._client.resume)(*self._client.assignment())
+
+    def _join(self) -> None:
+        client = self._client
+        client.subscribe(self._topics)
+        # A leader that joins before it knows the partitions assigns none.
+        for topic in self._topics:
+            within(self._connection.timeout, f"look up {topic}", partial(client.partitions_for_topic, topic))
+
+    def _leave(self) -> None:
+        self.close()
+        self._membership, self._member_id, self._rebalancing_since = None, "", None
+        if left := self._owned:
+            self._owned = set()
+            self._listener.revoked(left)
+
+    def _see_rebalance_through(self) -> None:
+        """A join that completes between two polls is begun again, or else forgotten for good."""
+        started = time.monotonic()
+        while self._client.group_metadata().state == MemberState.REBALANCING:
+            self._membership = None
+            self._rebalancing_since = self._rebalancing_since or started
+            # A group waits one session timeout for a dead member, so allow for that.
+            if (
+                time.monotonic() - self._rebalancing_since
+                > 2 * self._connection.settings.session_timeout_seconds
+            ):
+                self._leave()
+                raise RetryableError("the rebalance did not end; joining the group afresh")
+            if time.monotonic() - started > _JOIN_SECONDS:
+                return
+            self._fetch_in_group(0.1)
+        self._rebalancing_since = None
 
     def _fetch_in_group(self, timeout: float) -> Batch:
         try:
@@ -204,7 +234,10 @@ class Consumer(_Fetching):
             return
         self._member_id = membership.member_id
         assignment = self._client.assignment()
-        self._own({Partition(*each) for each in assignment})
+        before, self._owned = self._owned, {Partition(*each) for each in assignment}
+        if before - self._owned:
+            self._listener.revoked(before - self._owned)
+        self._listener.assigned(self._owned - before)
         self.pause(self._paused)
         timeout_ms = self._connection.timeout_ms
         offsets = {each: self._client.committed(each, timeout_ms=timeout_ms) for each in assignment}
@@ -213,10 +246,3 @@ class Consumer(_Fetching):
         for partition, offset in offsets.items():
             self._client.seek(partition, offset)
         self._membership, self._placed = membership, set(self._owned)
-
-    def _own(self, partitions: set[Partition]) -> None:
-        before, self._owned = self._owned, partitions
-        self._placed &= partitions
-        if before - partitions:
-            self._listener.revoked(before - partitions)
-        self._listener.assigned(partitions - before)

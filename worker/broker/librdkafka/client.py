@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from worker.broker.connection import Connection
 from worker.broker.port import BrokerError, Partition
@@ -43,6 +43,7 @@ class Client:
         self._timeout = connection.timeout
         self._refusal: BrokerError | None = None
         self._last_trouble = ""
+        self._known_topics: set[str] = set()
         self._token_expires_at = math.inf
 
     def _config(self, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -85,6 +86,13 @@ class Client:
         what = f"connect to {self._connection.settings.bootstrap_servers}"
         if not self._refusal and (code := _code(error)) in _ENDS_CONNECTING:
             self._refusal = failure(what, code, error.str())
+
+    def _look_up(self, client: Consumer | Producer, topic: str) -> None:
+        """Left to itself, librdkafka asks about a new topic up to a second later."""
+        if topic not in self._known_topics:
+            with self._trying_to(f"look up {topic}"):
+                client.list_topics(topic, self._timeout)
+            self._known_topics.add(topic)
 
     def _raise_refusal(self) -> None:
         if self._refusal:

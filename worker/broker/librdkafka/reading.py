@@ -154,6 +154,8 @@ class Reader(_Fetching):
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
         with self._trying_to("read"):
+            for topic in {partition.topic for partition in offsets}:
+                self._look_up(self._client, topic)
             self._client.assign(theirs(offsets))
         self._next, self._gap = dict(offsets), None
 

@@ -11,6 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from worker.broker.connection import CLOSE_SECONDS, MAX_RECORD_BYTES, SEND_BUFFER_BYTES, Connection
 from worker.broker.librdkafka.client import Client, theirs
 from worker.broker.port import BrokerError, Headers, Partition, RetryableError, TooLargeError
+from worker.broker.waiting import within
 
 _ANY_PARTITION = -1
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
@@ -21,7 +22,6 @@ class Writer(Client):
         super().__init__(connection)
         self._failure: BrokerError | None = None
         self._in_transaction = False
-        self._known_topics: set[str] = set()
         options: dict[str, Any] = {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",
@@ -55,11 +55,7 @@ class Writer(Client):
         headers: Sequence[Headers | None],
         partition: int | None,
     ) -> None:
-        if topic not in self._known_topics:
-            # Left to itself, librdkafka asks about a new topic up to a second later.
-            with self._trying_to(f"write to {topic}"):
-                self._client.list_topics(topic, self._timeout)
-            self._known_topics.add(topic)
+        self._look_up(self._client, topic)
         number = _ANY_PARTITION if partition is None else partition
         start = 0
         while start < len(values):
@@ -106,9 +102,9 @@ class Writer(Client):
         if self._in_transaction:  # Spares readers the wait for its timeout.
             with suppress(KafkaException):
                 self._client.abort_transaction(CLOSE_SECONDS)
-        with suppress(KafkaException):
-            self._client.purge()
-            self._client.close()
+        with suppress(KafkaException, RetryableError):
+            self._client.purge(blocking=False)
+            within(CLOSE_SECONDS, "close the producer", self._client.close)
 
     def _note_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is None:
