@@ -84,6 +84,14 @@ def test_a_correction_of_several_labels_keeps_those_that_stay(method):
     assert answers(model) == answers(Classifier.train(TEXTS, right, method=method, multi_label=True))
 
 
+def test_an_example_with_no_label_adds_nothing_and_can_take_labels_back(method):
+    model = Classifier.empty(method, multi_label=True)
+    model.learn(["none yet", "wrong words", *TEXTS], [[], ["label0"], *LABELS])
+    model.learn(["wrong words"], [[]])
+    trained = Classifier.train(["none yet", *TEXTS], [[], *LABELS], method=method, multi_label=True)
+    assert answers(model) == answers(trained)
+
+
 def test_the_latest_label_wins_also_when_the_text_was_edited(method):
     model = Classifier.train(TEXTS, LABELS, method=method)
     model.learn(["my parcel never turned up"], ["label0"], ["t-1"])

@@ -137,9 +137,7 @@ def test_a_text_can_have_several_labels(method):
     }
     labels = [rng.choice(list(words), rng.integers(1, 3), replace=False).tolist() for _ in range(400)]
     texts = [" ".join(rng.choice(words[label]) for label in own for _ in range(4)) for own in labels]
-    model = Classifier.train(
-        texts, labels, method=method, multi_label=True, idf=None if method == "chi2" else "categories"
-    )
+    model = Classifier.train(texts, labels, method=method, multi_label=True)
     both, one = model.predict(
         ["apple grape mango apple puppy kitten puppy kitten", "drill hammer wrench drill"]
     )

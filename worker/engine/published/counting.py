@@ -16,7 +16,7 @@ import numpy as np
 
 from worker.engine.characters import Rules
 from worker.engine.cleaning import Cleaned
-from worker.engine.compiled import I32, I64, Bools, Floats, kernel, u
+from worker.engine.compiled import I32, I64, Bools, Floats, brief_kernel, u
 from worker.engine.method import Arrays, Evidence, Example, Options, Profile, Progress, Ranking
 from worker.engine.published import grams
 from worker.engine.published.counts import MAX_CELLS, TOTAL, Counts
@@ -262,7 +262,7 @@ class _Training:
         return self.kind(self.chosen, counts)
 
 
-@kernel
+@brief_kernel
 def _choose(closeness: Floats, candidates: I32, labels: I32, leading: Floats) -> None:
     """Fills in each text's closest candidates. Of equals, the earlier candidate leads."""
     top = labels.shape[1]
