@@ -54,7 +54,7 @@ def fold(character):
     # Cleaning relies on no character growing past its length in UTF-8. ™ would glue itself to a word.
     if len(folded) > len(character.encode(errors="replace")) or character in "™℠":
         return character
-    return folded.replace("ς", "σ")
+    return folded.replace("ς", "σ").replace("ʼ", "'")
 
 
 def compositions():

@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from worker.engine.compiled import I16, I32, I64, U8, Bools, Floats, kernel, part
+from worker.engine.compiled import I16, I32, I64, U8, Bools, Floats, brief_kernel, kernel, part
+from worker.engine.limits import MAX_LABELS
 from worker.engine.method import Arrays, Labels, Ranking
 from worker.engine.modelfile import array
 from worker.engine.predictions import LOW_CONFIDENCE, NO_TEXT, UNFAMILIAR
@@ -18,14 +19,17 @@ from worker.engine.predictions import LOW_CONFIDENCE, NO_TEXT, UNFAMILIAR
 PRECISION = 1024
 MAX_RECORDS = 6_000
 WINDOW = 256  # Examples learned one at a time join the record in windows of this many.
-# Columns of a record. Then come the merit of each leading label.
-RIGHT, FAMILIARITY, SIZE, MERITS = range(4)
-TERMS = 7
+# Columns of a record: a bit for each leading label that was right, the first of them, the text's familiarity
+# and size, and from MERITS on the merit of each.
+RIGHT, LABEL, FAMILIARITY, SIZE, MERITS = range(5)
+TERMS = 7  # Listed in `_terms`.
 
 # The curves before any evidence, for the first label and for the others, and how firmly each term is held.
-ONE_LABEL_PRIOR = np.array([[-0.8, 3.0, 3.5, 1.0, 0.5, 0, 0], [-0.8, 3.0, 3.5, 1.0, 0, 0, 0]])
-SEVERAL_LABELS_PRIOR = np.array([[-2.0, 1.0, 1.0, 7.0, 0, 0, 0], [-4.0, 0, 0, 10.0, 0, 0, 0]])
+ONE_LABEL_PRIOR = np.array([[-0.7, 2.5, 3.8, 0, 0, 0, 0.2]] * 2)
+SEVERAL_LABELS_PRIOR = np.array([[-1.5, 1.2, 2.5, 3.5, 0, 0, 0], [-3.0, 2.0, 1.0, 9.0, 0, 0, 0]])
 FIRMNESS = np.diag([0.5, 0.1, 0.1, 0.1, 0.5, 3.0, 3.0])
+FEW_RECORDS = 300  # Fewer than this mislead by chance, so the prior is held more firmly still.
+RIVAL_SHARE = 0.4  # A match's strength is its merit, less this much of the runner-up's.
 LEAST_FAMILIARITY = 0.04
 UNFAMILIAR_CONFIDENCE = 0.3  # At most.
 
@@ -43,11 +47,13 @@ def to_records(ranking: Ranking, truths: Sequence[Labels]) -> I16:
     top = ranking.labels.shape[1]
     columns = [
         np.array(right, np.int64).reshape(-1, top) @ (1 << np.arange(top)),
+        ranking.labels[:, 0],
         ranking.familiarity * PRECISION,
         ranking.sizes,
         ranking.merits * PRECISION,
     ]
-    return np.clip(np.column_stack(columns).round(), -32767, 32767).astype(np.int16)
+    records: I16 = np.clip(np.column_stack(columns).round(), -32767, 32767).astype(np.int16)
+    return records
 
 
 class Calibration:
@@ -80,13 +86,34 @@ class Calibration:
         Where there is no text or no choice of labels, the ranking is blanked.
         """
         limits = float(min_confidence), self.least_familiarity
-        return _judge(*ranking, bounds, self._curves, limits, self.multi_label, can_tell)
+        return _judge(*ranking, bounds, self._curves, self._weak_matches, limits, self.multi_label, can_tell)
 
     @cached_property
     def least_familiarity(self) -> float:
         """Half of what nearly all held-out texts reach. A text below it is unlike anything learned."""
         usual = np.quantile(self.records[:, FAMILIARITY], 0.02) / PRECISION if len(self.records) else 0
         return max(min(float(usual) / 2, 0.3), LEAST_FAMILIARITY)
+
+    @cached_property
+    def _weak_matches(self) -> Floats:
+        """For each label: the strengths at which confidence is at most a half, and no longer held down.
+
+        A text on a subject that was never learned matches every label weakly, even where one leads clearly.
+        The record has no such texts, so the limit is set where its weakest matches are often wrong.
+        """
+        records = self.records[self.records[:, MERITS] > 0]
+        if len(records) < FEW_RECORDS or self.multi_label:
+            return np.zeros((MAX_LABELS, 2))
+        strengths = (records[:, MERITS] - RIVAL_SHARE * records[:, MERITS + 1]) / PRECISION
+        labels = records[:, LABEL] % MAX_LABELS
+        totals = np.bincount(labels, strengths, MAX_LABELS) + 5 * strengths.mean()
+        usual = totals / (np.bincount(labels, minlength=MAX_LABELS) + 5)
+        relative = strengths / usual[labels]
+        order = np.argsort(relative, kind="stable")
+        weakest = was_right(records[order[: len(order) // 14]])
+        doubtful = np.flatnonzero(np.cumsum(weakest) <= 0.6 * np.arange(1, len(weakest) + 1))
+        limits = relative[order[[doubtful[-1], 2 * doubtful[-1]]]] if len(doubtful) else np.zeros(2)
+        return np.outer(usual, limits)
 
     @cached_property
     def digest(self) -> bytes:
@@ -124,21 +151,22 @@ def was_right(records: I16) -> Bools:
 
 
 def _fit(terms: Floats, right: I32, prior: Floats) -> Floats:
-    """Logistic regression, drawn toward the prior, by Newton's method with steps that are halved until they help."""
+    """Logistic regression, drawn toward the prior. Each Newton step is halved until it helps."""
+    firmness = FIRMNESS * (1 + FEW_RECORDS / max(len(right), 1))
 
     def loss(curve: Floats) -> float:
         logits = np.einsum("ij,j", terms, curve)
         return float(
             np.sum(np.logaddexp(0, logits) - right * logits)
-            + (curve - prior) @ FIRMNESS @ (curve - prior) / 2
+            + (curve - prior) @ firmness @ (curve - prior) / 2
         )
 
     curve, best = prior, loss(prior)
     for _ in range(40):
         chances = 0.5 + 0.5 * np.tanh(np.einsum("ij,j", terms, curve) / 2)
-        slope = np.einsum("ij,i", terms, chances - right) + FIRMNESS @ (curve - prior)
+        slope = np.einsum("ij,i", terms, chances - right) + firmness @ (curve - prior)
         step = np.linalg.solve(
-            np.einsum("ij,ik", terms * (chances * (1 - chances))[:, None], terms) + FIRMNESS, slope
+            np.einsum("ij,ik", terms * (chances * (1 - chances))[:, None], terms) + firmness, slope
         )
         while (reached := loss(curve - step)) > best + 1e-9:
             step /= 2
@@ -171,7 +199,7 @@ def _all_terms(merits: Floats, familiarity: Floats, sizes: I32) -> Floats:
     return terms
 
 
-@kernel
+@brief_kernel
 def _judge(
     labels: I32,
     scores: Floats,
@@ -180,6 +208,7 @@ def _judge(
     sizes: I32,
     bounds: I64,
     curves: Floats,
+    weak_matches: Floats,
     limits: tuple[float, float],
     multi_label: bool,
     can_tell: bool,
@@ -191,7 +220,14 @@ def _judge(
         is_familiar = familiarity[text] >= least_familiarity and merits[text, 0] > 0
         # The record holds next to nothing like an unfamiliar text, so its curve cannot be trusted there.
         most, left, log_size = 1.0 if is_familiar else UNFAMILIAR_CONFIDENCE, 1.0, _log_size(sizes[text])
+        strength = merits[text, 0] - RIVAL_SHARE * merits[text, 1]
+        weak, sound = weak_matches[labels[text, 0], 0], weak_matches[labels[text, 0], 1]
+        if 0 < strength < sound:
+            rise = (strength - weak) / (weak if strength < weak else sound - weak)
+            most = min(most, (1 + rise) / 2)
         for place in range(merits.shape[1]):
+            if merits[text, place] <= 0:
+                most = min(most, UNFAMILIAR_CONFIDENCE)
             if not (has_text and can_tell):
                 labels[text, place], scores[text, place] = -1, 0.0
             own, logit = _terms(merits, text, place, familiarity[text], log_size), 0.0

@@ -60,6 +60,12 @@ def characters(rules: Rules) -> Characters:
     simple[tables["folded_codes"][folds[:, 1] > 0]] = 0
 
     has_apostrophes_only = kept[APOSTROPHE] and not kept[PUNCTUATION]
-    ascii_actions = KEEP, int(kept[DIGIT]) * KEEP, STOP if has_apostrophes_only else int(kept[PUNCTUATION]) * KEEP
+    ascii_actions = (
+        KEEP,
+        int(kept[DIGIT]) * KEEP,
+        STOP if has_apostrophes_only else int(kept[PUNCTUATION]) * KEEP,
+    )
     for_language = rules == "language"
-    return Characters((STOP,) * 3 if for_language else ascii_actions, simple, kept=kept, for_language=for_language, **tables)
+    return Characters(
+        (STOP,) * 3 if for_language else ascii_actions, simple, kept=kept, for_language=for_language, **tables
+    )

@@ -11,6 +11,7 @@ import numpy as np
 
 from worker.engine import calibration, cleaning, modelfile, training
 from worker.engine.calibration import Calibration
+from worker.engine.characters import Rules
 from worker.engine.cleaning import Cleaned
 from worker.engine.compiled import Bools
 from worker.engine.explanation import Explanation, deciding_spans
@@ -40,7 +41,7 @@ class _Header(msgspec.Struct):
 class Classifier:
     """Gives texts labels, and goes on learning. Safe to use from several threads.
 
-    >>> model = Classifier.train(["my card was charged twice", "the app crashes on start"], ["billing", "bug"])
+    >>> model = Classifier.train(["my card was charged twice", "the app crashes"], ["billing", "bug"])
     >>> model.predict(["charged twice again"])[0].label
     'billing'
     """
@@ -64,7 +65,7 @@ class Classifier:
         ngrams: Iterable[int] | None = None,
         profile_size: int | None = None,
         multi_label: bool = False,
-        idf: str = Options.idf,
+        idf: str | None = None,
         skip_ranks: int = 0,
         progress: training.Report | None = None,
     ) -> Self:
@@ -143,6 +144,11 @@ class Classifier:
         return f"<Classifier {self.method}, {len(self.labels)} labels, {self.fingerprint}>"
 
     @property
+    def rules(self) -> Rules:
+        """How the model cleans text."""
+        return self._profiles.rules
+
+    @property
     def learner_known(self) -> bool:
         """Whether this release learns exactly as the one that made the model."""
         return self._profiles.learner_version == self._profiles.LEARNER_VERSION
@@ -173,7 +179,7 @@ class Classifier:
                     ranking, piece.bounds, min_confidence, self._can_tell
                 )
 
-            pieces = batch.map(judge, self._profiles.rules, threads)
+            pieces = batch.map(judge, self.rules, threads)
             *ranking, confidences, reasons = (
                 pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
             )
@@ -190,7 +196,7 @@ class Classifier:
         *,
         strict: bool = True,
     ) -> list[Lesson]:
-        """Learns the examples in order. A new label is added, a repeat is skipped, and a relabelling corrects.
+        """Learns in order. A new label is added, a repeat is skipped, and a relabelling corrects.
 
         A bad example raises `UsageError` before anything is learned; with `strict=False` it alone is refused.
         """
@@ -202,14 +208,12 @@ class Classifier:
         ids = [None] * len(texts) if ids is None else list(ids)
         if len(ids) != len(texts):
             raise UsageError(f"there are {len(texts):,} texts and {len(ids):,} ids")
-        checked = check_examples(
-            texts, labels, ids, self._profiles.rules, self.labels, self.multi_label, strict
-        )
+        checked = check_examples(texts, labels, ids, self.rules, self.labels, self.multi_label, strict)
         lessons = []
         for start in range(0, len(checked), LESSONS_A_TURN):
             turn = checked[start : start + LESSONS_A_TURN]
             cleaned = TextBatch([b"" if isinstance(one, Lesson) else one.text for one in turn]).cleaned(
-                self._profiles.rules
+                self.rules
             )
             with self._lock.alone():
                 lessons += self._learn_turn(turn, cleaned)
@@ -261,7 +265,7 @@ class Classifier:
                 lessons.append(Lesson("repeat"))
                 continue
             lessons.append(Lesson("corrected" if earlier else "learned"))
-            telling.append(not earlier and not self._window.ends_with_run())
+            telling.append(not earlier and not self._window.seems_sorted())
             self._window.record(one.identity, seen)
             replaces = earlier.labels if earlier else ()
             examples[place] = Example(

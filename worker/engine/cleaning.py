@@ -24,7 +24,7 @@ from worker.engine.characters import (
     Rules,
     characters,
 )
-from worker.engine.compiled import I32, I64, U8, U32, bounds_of, kernel, part, signed, u
+from worker.engine.compiled import I32, I64, U8, U32, bounds_of, brief_kernel, kernel, part, signed, u
 from worker.engine.vectors import FOLD_LANES, fold_ascii
 
 VERSION = 1  # Recorded in each model. Any change to what comes out needs a new version.
@@ -68,7 +68,7 @@ class Cleaned(NamedTuple):
         return Cleaned(_gather(self.chars, self.bounds[texts], bounds), bounds)
 
     def pieces(self) -> Iterator["Cleaned"]:
-        """Runs of whole texts that are short enough to stay in the processor's cache. There is at least one."""
+        """One or more runs of whole texts, each short enough to stay in the processor's cache."""
         cuts = np.flatnonzero(np.diff(self.bounds[:-1] // PIECE_CHARACTERS)) + 1
         for start, end in pairwise([0, *cuts.tolist(), len(self.bounds) - 1]):
             bounds = self.bounds[start : end + 1]
@@ -89,7 +89,7 @@ def clean_with_origins(texts: Utf8Texts, rules: Rules) -> tuple[Cleaned, I32]:
     return Cleaned(chars, bounds), origins
 
 
-@kernel
+@brief_kernel
 def _gather(chars: U32, starts: I64, bounds: I64) -> U32:
     gathered = np.empty(bounds[-1], np.uint32)
     for text in range(len(starts)):
@@ -199,7 +199,7 @@ def _markup_end(data: U8, at: int, end: int, unclosed: int) -> tuple[int, int]:
 
 @part
 def _entity(data: U8, at: int, end: int, tables: Characters) -> tuple[int, int]:
-    """The character that the HTML entity at `at` stands for, and where it ends. A lone & stands for itself."""
+    """What the HTML entity at `at` stands for, and where it ends. A lone & stands for itself."""
     numeric = _peek(data, at + 1, end) == HASH
     hexadecimal = numeric and _peek(data, at + 2, end) | 32 == LOWER_X
     first = i = at + 1 + numeric + hexadecimal
@@ -356,7 +356,9 @@ def _clean_text(
         if data[u(at)] < 0x80 and scripts[chars[u(n - 1)]] < UNSPACED and not tracing:
             in_word = signed(chars[u(n - 1)] != SPACE)
             while at + FOLD_LANES <= len(data):
-                taken, written, in_word = fold_ascii(data, at, min(end - at, FOLD_LANES), actions, in_word, chars, n)
+                taken, written, in_word = fold_ascii(
+                    data, at, min(end - at, FOLD_LANES), actions, in_word, chars, n
+                )
                 n += written
                 if taken < FOLD_LANES:
                     at += taken

@@ -29,6 +29,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def brief_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL, because getting it back from a busy thread takes longer than the work."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
 def part(function: Function) -> Function:
     """A piece of a kernel. It cannot allocate, so it need not count references to the arrays it is given."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}

@@ -12,7 +12,7 @@ from worker.engine.texts import pack
 
 
 class Span(NamedTuple):
-    """text[start:end] speaks for the label if its weight is positive, else for the rival. Sizes add up to 1."""
+    """text[start:end] speaks for the label with a positive weight, else for the rival. Sizes sum to 1."""
 
     start: int
     end: int

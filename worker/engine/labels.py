@@ -28,12 +28,12 @@ def label_key(label: str) -> str:
 
 
 def check_labels(given: str | Sequence[str], multi_label: bool) -> list[str]:
-    """The distinct labels of one example."""
+    """The distinct labels of one example. With multi-label there may be none."""
     several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
     names: dict[str, str] = {}
     for name in map(check_label, given if several else [given]):
         names.setdefault(label_key(name), name)
-    if not names:
+    if not names and not multi_label:
         raise UsageError("there is no label")
     if len(names) > 1 and not multi_label:
         raise UsageError(f"there are {len(names)} labels, and the model takes one a text; see --multi-label")

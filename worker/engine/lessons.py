@@ -1,9 +1,10 @@
-"""The window of recent examples, by which a repeat is skipped and a relabelled one is seen as a correction."""
+"""Examples on their way to being learned: checked, and compared with the recent ones for repeats."""
 
 import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import islice
+from operator import ne
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from worker.engine.modelfile import array, split
 from worker.engine.texts import Text, TextBatch, to_utf8
 from worker.errors import UsageError
 
-RUN = 6  # This many examples in a row with one label are taken for feedback that is sorted by label.
+RUN = 8  # How many of the latest examples tell whether feedback is sorted.
 
 
 class Lesson(NamedTuple):
@@ -97,9 +98,10 @@ class Window:
         self.seen[identity] = seen
         self._toggle(identity, seen)
 
-    def ends_with_run(self) -> bool:
-        latest = {seen.labels for seen in islice(reversed(self.seen.values()), RUN)}
-        return len(latest) <= 1
+    def seems_sorted(self) -> bool:
+        """Whether the latest examples come label by label."""
+        latest = [seen.labels for seen in islice(reversed(self.seen.values()), RUN)]
+        return sum(map(ne, latest, latest[1:])) < 2
 
     def _toggle(self, identity: int, seen: Seen) -> None:
         value = identity * 3 + seen.text

@@ -5,7 +5,7 @@ A method sees cleaned text and label numbers. Names, repeats, confidence and the
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ class Options:
     multi_label: bool = False
     ngrams: tuple[int, ...] | None = None
     profile_size: int | None = None
-    idf: str = "categories"
+    idf: str | None = None
     skip_ranks: int = 0
 
 
@@ -47,13 +47,16 @@ class Ranking(NamedTuple):
         labels = np.full(shape, -1, np.int32)
         return cls(labels, np.zeros(shape), np.zeros(shape), np.zeros(texts), np.zeros(texts, np.int32))
 
+    def take(self, texts: Any) -> "Ranking":
+        return Ranking._make(column[texts] for column in self)
+
     @classmethod
     def join(cls, pieces: Sequence["Ranking"]) -> "Ranking":
         return pieces[0] if len(pieces) == 1 else cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 class Example(NamedTuple):
-    labels: Labels  # May name the next unused label numbers, which adds them.
+    labels: Labels  # May name the next unused label numbers, which adds them. Empty if no label applies.
     identity: int  # A 63-bit digest of the example's id, or of its content.
     replaces: Labels = ()  # The labels that the same example had before, if this is a correction.
     same_text: bool = False  # Whether a correction has the text that it had before.
@@ -79,9 +82,14 @@ class Training(Protocol):
 
 
 class Method(Protocol):
-    rules: Rules
-    learner_version: int  # Of this model. Learning needs it to equal LEARNER_VERSION.
-    LEARNER_VERSION: int
+    LEARNER_VERSION: ClassVar[int]
+
+    @property
+    def rules(self) -> Rules: ...
+
+    @property
+    def learner_version(self) -> int:
+        """Of this model. Learning needs it to equal LEARNER_VERSION."""
 
     @classmethod
     def cleaning_rules(cls) -> Rules:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from worker.engine.compiled import I64, bounds_of
 from worker.engine.method import Arrays
@@ -48,9 +48,9 @@ def decode(data: bytes) -> tuple[dict[str, Any], Arrays]:
     return json.loads(envelope["model"]), arrays
 
 
-def array(arrays: Arrays, name: str, dtype: DTypeLike, below: int | None = None) -> NDArray[Any]:
+def array(arrays: Arrays, name: str, dtype: type[np.integer[Any]], below: int | None = None) -> NDArray[Any]:
     """A stored list of integers, as `dtype`. With `below`, each must lie in 0 to below - 1."""
-    values, limits = arrays[name], np.iinfo(np.dtype(dtype))
+    values, limits = arrays[name], np.iinfo(dtype)
     lowest, highest = (limits.min, limits.max) if below is None else (0, below - 1)
     if values.ndim != 1 or values.dtype.kind not in "iu":
         raise ValueError(f"{name} is not a list of integers")

@@ -10,7 +10,7 @@ import numpy as np
 
 from worker.engine.characters import Rules
 from worker.engine.cleaning import PIECE_CHARACTERS, Cleaned, Utf8Texts, clean
-from worker.engine.compiled import I64, U8, bounds_of, kernel
+from worker.engine.compiled import I64, U8, bounds_of, brief_kernel
 from worker.engine.limits import MAX_TEXT_BYTES
 from worker.errors import UsageError
 
@@ -96,7 +96,7 @@ def to_utf8(text: object, number: int) -> bytes:
     return data
 
 
-@kernel
+@brief_kernel
 def _locate(data: U8, count: int, limit: int) -> tuple[I64, I64, int]:
     """Finds the strings in a MessagePack array. Stops at the first item that is not one, or is too long."""
     starts, ends = np.empty(count, np.int64), np.empty(count, np.int64)

@@ -36,6 +36,8 @@ def train(
 ) -> Trained:
     report("Reading", 0.0)
     label_set, examples = _number(texts, labels, options.multi_label)
+    if examples and len(label_set.names) < 2:
+        raise UsageError(f"training needs at least two labels, and the examples have {len(label_set.names)}")
     # Sorted by digest, the examples are in a random order that does not depend on the order given.
     order = sorted(range(len(examples)), key=lambda i: (examples[i].identity, examples[i].labels))
     examples = [examples[i] for i in order]
@@ -88,16 +90,17 @@ def _number(
 
 
 def _folds(examples: Sequence[Example]) -> list[I64]:
-    """Each label is dealt evenly over the folds. Copies of a text stay together, or they would flatter the model."""
-    sizes = Counter(example.labels[0] for example in examples)
+    """Each label is dealt evenly. Copies of a text stay together, or they would flatter the model."""
+    groups = [min(example.labels, default=-1) for example in examples]
+    sizes = Counter(groups)
     dealt: Counter[int] = Counter()
     folds: list[list[int]] = [[] for _ in range(FOLDS)]
     fold_of: dict[int, int] = {}
-    for i, (labels, identity, *_) in enumerate(examples):
-        if sizes[labels[0]] > 1:  # A label's only example cannot be held out.
-            if identity not in fold_of:
-                dealt[labels[0]] += 1
-                fold_of[identity] = (dealt[labels[0]] + labels[0]) % FOLDS
-            folds[fold_of[identity]].append(i)
+    for i, (group, example) in enumerate(zip(groups, examples, strict=True)):
+        if sizes[group] > 1:  # A label's only example cannot be held out.
+            if example.identity not in fold_of:
+                dealt[group] += 1
+                fold_of[example.identity] = (dealt[group] + group) % FOLDS
+            folds[fold_of[example.identity]].append(i)
     needed = -(-ENOUGH_HELD_OUT * FOLDS // max(len(examples), 1))
     return [np.array(fold[:MAX_RECORDS]) for fold in folds[:needed] if 0 < len(fold) < len(examples)]

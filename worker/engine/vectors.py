@@ -33,7 +33,7 @@ def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
 
 def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments, _I8)
+        address = _address(context, builder, array, arguments[0], arguments[1], _I8)
         function_type = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # To read, into every cache, as data.
@@ -43,7 +43,9 @@ def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
 
 def _find_key(_typing: Any, keys: Any, _at: Any, _key: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, keys, *arguments[:2], ir.VectorType(_I32, BUCKET_KEYS))
+        address = _address(
+            context, builder, keys, arguments[0], arguments[1], ir.VectorType(_I32, BUCKET_KEYS)
+        )
         wanted = _broadcast(builder, arguments[2], BUCKET_KEYS)
         matches = builder.bitcast(builder.icmp_unsigned("==", builder.load(address, align=4), wanted), _I8)
         return builder.zext(builder.cttz(matches, ir.IntType(1)(0)), _I64)
@@ -88,7 +90,9 @@ def _sum_rows(lanes: int) -> Any:
     return typed
 
 
-def _fold_ascii(_typing: Any, data: Any, _at: Any, _count: Any, actions: Any, _in_word: Any, chars: Any, _to: Any) -> Any:
+def _fold_ascii(
+    _typing: Any, data: Any, _at: Any, _count: Any, actions: Any, _in_word: Any, chars: Any, _to: Any
+) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source, at, count, action_tuple, in_word, target, to = arguments
         narrow, wide, flags = (ir.VectorType(lane, FOLD_LANES) for lane in (_I8, _I32, ir.IntType(1)))
@@ -104,25 +108,36 @@ def _fold_ascii(_typing: Any, data: Any, _at: Any, _count: Any, actions: Any, _i
         lowered = builder.or_(block, each(32))
         letters, digits = within(lowered, ord("a"), ord("z")), within(block, ord("0"), ord("9"))
         marks = builder.xor(within(block, ord("!"), ord("~")), builder.or_(letters, digits))
-        kept, stops = letters, builder.or_(within(block, 128, 255), builder.shl(_I32(1), builder.trunc(count, _I32)))
+        kept, stops = (
+            letters,
+            builder.or_(within(block, 128, 255), builder.shl(_I32(1), builder.trunc(count, _I32))),
+        )
         for byte in b"<&\x1b":
             stops = builder.or_(stops, within(block, byte, byte))
         for i, lanes in enumerate([within(block, ord("A"), ord("Z")), digits, marks]):
             action = builder.extract_value(action_tuple, i)
             kept, stops = (
-                builder.or_(bits, builder.select(builder.icmp_signed("==", action, _I64(wanted)), lanes, _I32(0)))
+                builder.or_(
+                    bits, builder.select(builder.icmp_signed("==", action, _I64(wanted)), lanes, _I32(0))
+                )
                 for bits, wanted in [(kept, KEEP), (stops, STOP)]
             )
 
         taken = builder.cttz(stops, ir.IntType(1)(0))
         after_kept = builder.or_(builder.shl(kept, _I32(1)), builder.trunc(in_word, _I32))
-        written = builder.and_(builder.or_(kept, after_kept), builder.sub(builder.shl(_I32(1), taken), _I32(1)))
+        written = builder.and_(
+            builder.or_(kept, after_kept), builder.sub(builder.shl(_I32(1), taken), _I32(1))
+        )
         letter_flags, kept_flags, written_flags = (
             builder.bitcast(builder.trunc(bits, _I16), flags) for bits in (letters, kept, written)
         )
-        folded = builder.zext(builder.select(kept_flags, builder.select(letter_flags, lowered, block), each(32)), wide)
+        folded = builder.zext(
+            builder.select(kept_flags, builder.select(letter_flags, lowered, block), each(32)), wide
+        )
         compress = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(wide, [wide, flags, wide]), "llvm.experimental.vector.compress.v16i32"
+            builder.module,
+            ir.FunctionType(wide, [wide, flags, wide]),
+            "llvm.experimental.vector.compress.v16i32",
         )
         packed = builder.call(compress, [folded, written_flags, wide(ir.Undefined)])
         builder.store(packed, _address(context, builder, chars, target, to, wide), align=4)
@@ -134,9 +149,10 @@ def _fold_ascii(_typing: Any, data: Any, _at: Any, _count: Any, actions: Any, _i
     return numbers(data, types.int64, types.int64, actions, types.int64, chars, types.int64), generate
 
 
-# fold_ascii(data, at, count, actions, in_word, chars, to) lower-cases up to `count` of 16 bytes into chars[to:],
-# with one space for each run of others. `actions` says what to do at capitals, digits and punctuation; it always
-# stops at markup and non-ASCII. Gives the bytes taken, the characters written, and whether it ended in a word.
+# fold_ascii(data, at, count, actions, in_word, chars, to) lower-cases up to `count` of 16 bytes into
+# chars[to:], with one space for each run of others. `actions` says what to do at capitals, digits and
+# punctuation; it always stops at markup and non-ASCII. Gives the bytes taken, the characters written, and
+# whether it ended in a word.
 fold_ascii = intrinsic(_fold_ascii)
 # prefetch(array, index) starts loading array[index] into the cache.
 prefetch = intrinsic(_prefetch)

@@ -41,7 +41,6 @@ def train(
     from worker.cli.progress import show_progress
     from worker.datasets.examples import read_examples
     from worker.engine.classifier import Classifier
-    from worker.engine.method import Options
 
     refuse_overwriting(output, data)
     lengths = None if ngrams is None else _lengths(ngrams)
@@ -55,7 +54,7 @@ def train(
             ngrams=lengths,
             profile_size=profile_size,
             multi_label=multi_label,
-            idf=idf or Options.idf,
+            idf=idf,
             skip_ranks=skip_ranks,
             progress=progress,
         )

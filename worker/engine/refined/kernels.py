@@ -7,7 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.compiled import I16, I32, I64, U8, U16, U32, Bools, Floats, kernel, part, signed, u
+from worker.engine.compiled import (
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    Bools,
+    Floats,
+    brief_kernel,
+    kernel,
+    part,
+    signed,
+    u,
+)
 from worker.engine.vectors import (
     BUCKET_KEYS,
     PAIR_LANES,
@@ -277,7 +291,7 @@ def _set(rows: Rows, halves: I16, place: int, key: int, label: int, weight: int)
 
 @part
 def _adjust(rows: Rows, halves: I16, key: int, reference: int, label: int, change: int) -> int:
-    """Adds to one weight. Gives the row's reference, which changes when a full row moves to a larger place."""
+    """Adds to one weight. Gives the row's reference, which changes when a full row has to move."""
     cells = rows.cells
     place = _place(cells, reference, label)
     if place < 0:
@@ -293,16 +307,26 @@ def _adjust(rows: Rows, halves: I16, key: int, reference: int, label: int, chang
 
 
 @kernel
-def fill(rows: Rows, order: I64, keys: U32, importances: U8, bounds: I64, labels: U16, weights: I16) -> None:
-    """Adds rows to an empty table, in the given order."""
+def fill(rows: Rows, keys: U32, importances: U8, sizes: U16, labels: U16, weights: I16) -> None:
+    """Adds rows to an empty table. Those with most labels are the common n-grams, and go side by side."""
     halves = rows.cells.view(np.int16)
-    for n, i in enumerate(order):
-        prefetch(rows.buckets, _bucket(rows.buckets, signed(keys[order[min(n + AHEAD, len(order) - 1)]])))
-        key = signed(keys[i])
-        reference = _add_row(rows, key, bounds[i + 1] - bounds[i], signed(importances[i]))
-        for entry in range(bounds[i], bounds[i + 1]):
-            label = signed(labels[entry])
-            _set(rows, halves, _new_place(rows.cells, reference, label), key, label, signed(weights[entry]))
+    for fewest, most in ((8, 1 << 16), (3, 8), (0, 3)):
+        end = 0
+        for i in range(len(keys)):
+            key, size = signed(keys[i]), signed(sizes[i])
+            end += size
+            if fewest <= size < most:
+                reference = _add_row(rows, key, size, signed(importances[i]))
+                for entry in range(end - size, end):
+                    label = signed(labels[entry])
+                    _set(
+                        rows,
+                        halves,
+                        _new_place(rows.cells, reference, label),
+                        key,
+                        label,
+                        signed(weights[entry]),
+                    )
 
 
 @kernel
@@ -333,7 +357,7 @@ def read(rows: Rows, keys: U32) -> tuple[U8, U16, U16, I16]:
     return importances, sizes, labels[:n], weights[:n]
 
 
-@kernel
+@brief_kernel
 def votes(rows: Rows, keys: U32, label: int) -> I64:
     """What one occurrence of each n-gram adds for the label."""
     halves, found = rows.cells.view(np.int16), np.empty(len(keys), np.int64)
@@ -345,7 +369,7 @@ def votes(rows: Rows, keys: U32, label: int) -> I64:
 
 @part
 def _solve_one_label(scores: I64, count: int, truth: int, margin: int, rivals: int, shares: I64) -> None:
-    """The shares that minimise this example's squared shortfall against its nearest rivals, plus their size."""
+    """The shares that best trade this example's shortfall against its nearest rivals for their size."""
     wanted = scores[truth] - margin
     for label in range(count):
         scores[u(label)] = _to_rank(scores[u(label)] - wanted, label)
@@ -371,7 +395,7 @@ def _solve_one_label(scores: I64, count: int, truth: int, margin: int, rivals: i
 def _solve_several_labels(
     scores: I64, count: int, truths: I32, first: int, end: int, margin: int, unit: int, shares: I64
 ) -> None:
-    """As above, with each label on its own: true ones should score the margin, and the others next to nothing."""
+    """As above, for each label alone: true ones should score the margin, and others next to nothing."""
     for label in range(count):
         scores[u(label)] = _to_rank(scores[u(label)] - unit // 16, label)
     for i in range(first, end):
@@ -389,7 +413,7 @@ def _solve_several_labels(
 
 @part
 def _meet(rows: Rows, halves: I16, key: int, label: int, seed: int, fading: I32) -> None:
-    """Gives a new n-gram a row. A known one loses importance when it turns up under a label it does not favour."""
+    """Gives a new n-gram a row. A known one loses importance under a label that it does not favour."""
     reference = _reference(rows.buckets, key)
     if reference == 0:
         _add_row(rows, key, 4, rows.cells[0] & 255)
@@ -475,7 +499,7 @@ def run_steps(
             return step
 
         first, last = examples.label_bounds[example], examples.label_bounds[example + 1]
-        truth = examples.labels[first]
+        truth = examples.labels[first] if first < last else 0  # Multi-label examples may have none.
         if action == LEARN:
             length, known = _add_up(rows, keys, amounts, start, end, scratch)
             _select(scratch.totals, everything, count, 1 / (length * unit), before[0], before[1], example)

@@ -17,7 +17,7 @@ REHEARSALS = 12  # Remembered examples that are solved again after each new one.
 PULL = (
     16  # A new example also adds itself to its profile, at 1/PULL of the margin, even if it is already right.
 )
-RARITY_BONUS = 16  # In 16ths: how much wider the margin of the rarest labels is.
+RARITY_BONUS = 24  # In 16ths: how much wider the margin of the rarest labels is.
 
 
 def margin(unit: int, examples: int, most_examples: int, bonus: int) -> int:
@@ -36,7 +36,7 @@ class Learner:
         return Learner(self.memory.copy(), self.counts.copy(), self.lessons)
 
     def learn(self, weights: Weights, ngrams: Ngrams, examples: Sequence[Example], top: int) -> Ranking:
-        """Which steps to take never depends on their results, so all are planned first and run in one call."""
+        """The choice of steps never depends on their results, so all are planned and then run at once."""
         involved: dict[Remembered, int] = {}
         steps: list[int] = []
         new = [Remembered.of(one.identity, one.labels, ngrams, i) for i, one in enumerate(examples)]
@@ -44,9 +44,9 @@ class Learner:
         pull = 0 if weights.multi_label else weights.unit // PULL
         for example, remembered in zip(examples, new, strict=True):
             plan = self._plan(example, remembered)
-            most, label_count, seed = max(self.counts), len(self.counts), self.lessons & 0xFFFF
+            most, label_count, seed = max(self.counts, default=0), len(self.counts), self.lessons & 0xFFFF
             for one, action in plan:
-                wanted = margin(weights.unit, self.counts[one.shelf], most, RARITY_BONUS)
+                wanted = margin(weights.unit, self.counts[one.shelf] if one.labels else 0, most, RARITY_BONUS)
                 number = involved.setdefault(one, len(involved))
                 steps += number, action, wanted, label_count, seed, (0, pull, -pull)[action]
 
@@ -55,7 +55,7 @@ class Learner:
         before = weights.run(solved, np.array(steps, np.int64).reshape(-1, STEP_SIZE), top)
         for one, shares in zip(involved, solved.shares, strict=True):
             one.shares = shares.tobytes()
-        return Ranking(*(column[: len(new)] for column in before))
+        return before.take(slice(len(new)))
 
     def _plan(self, example: Example, new: Remembered) -> list[tuple[Remembered, int]]:
         memory, counts = self.memory, self.counts
@@ -67,7 +67,7 @@ class Learner:
         if earlier := memory.by_identity.get(example.identity):
             memory.remove(earlier)
             plan.append((earlier, UNLEARN))
-        counts += [0] * (max(example.labels) + 1 - len(counts))
+        counts += [0] * (max(example.labels, default=-1) + 1 - len(counts))
         for label in example.replaces:
             counts[label] = max(counts[label] - 1, 0)
         for label in example.labels:
@@ -77,7 +77,7 @@ class Learner:
         plan.append((new, LEARN))
 
         for draw in draws:
-            place, label = divmod(draw, len(counts))
+            place, label = divmod(draw, max(len(counts), 1))
             if label < len(memory.shelves) and (shelf := memory.shelves[label]):
                 plan.append((shelf[place % len(shelf)], REHEARSE))
         return plan

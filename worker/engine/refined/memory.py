@@ -1,4 +1,4 @@
-"""A bounded sample of past examples, as n-gram hashes. Rehearsing them keeps old labels from being forgotten."""
+"""A bounded sample of past examples, as n-gram hashes. Rehearsing them keeps old labels alive."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -54,9 +54,9 @@ class Memory:
         self.digest = 0
 
     def add(self, one: Remembered) -> None:
-        self.shelves += [[] for _ in range(len(self.shelves), max(one.labels) + 1)]
+        self.shelves += [[] for _ in range(len(self.shelves), max(one.labels, default=0) + 1)]
         if one.shelf < 0:
-            one.shelf = min(one.labels, key=lambda label: len(self.shelves[label]))
+            one.shelf = min(one.labels, key=lambda label: len(self.shelves[label]), default=0)
         one.place = len(self.shelves[one.shelf])
         self.shelves[one.shelf].append(one)
         self.by_identity[one.identity] = one
@@ -109,12 +109,12 @@ class Memory:
         shares = array(arrays, "memory.shares", np.int32).reshape(-1, SHARES)
         keys = array(arrays, "memory.keys", np.uint32)
         labels = array(arrays, "memory.labels", np.int32, below=label_count)
-        if ((shares & 0xFFFF) >= label_count).any() or not keys.all():
+        if ((shares & 0xFFFF) >= max(label_count, 1)).any() or not keys.all():
             raise ValueError("a remembered example is malformed")
         memory = cls()
         for identity, shelf, own_labels, own_keys, amounts, own_shares in zip(
             array(arrays, "memory.identities", np.int64).tolist(),
-            array(arrays, "memory.shelves", np.int32, below=label_count).tolist(),
+            array(arrays, "memory.shelves", np.int32, below=max(label_count, 1)).tolist(),
             split(labels, array(arrays, "memory.label_counts", np.int64)),
             split(keys, sizes),
             split(array(arrays, "memory.amounts", np.uint8), sizes),
@@ -122,7 +122,7 @@ class Memory:
             strict=True,
         ):
             parts = own_keys.tobytes(), amounts.tobytes(), own_shares.tobytes()
-            if shelf not in own_labels or identity in memory.by_identity:
-                raise ValueError("a remembered example is misfiled")
+            if identity in memory.by_identity:
+                raise ValueError("a remembered example is there twice")
             memory.add(Remembered(identity, tuple(own_labels.tolist()), *parts, shelf))
         return memory

@@ -11,20 +11,17 @@ from worker.engine.characters import Rules
 from worker.engine.cleaning import Cleaned
 from worker.engine.compiled import I64, Bools, Floats
 from worker.engine.method import Arrays, Evidence, Example, Options, Profile, Progress, Ranking
-from worker.engine.modelfile import array
-from worker.engine.refined import kernels, names, ngrams, table
+from worker.engine.refined import kernels, names, ngrams
 from worker.engine.refined.learner import Learner
 from worker.engine.refined.memory import Memory
 from worker.engine.refined.ngrams import LONGEST, Recipe
 from worker.engine.refined.table import Content
 from worker.engine.refined.trainer import Trainer, choose_recipe
-from worker.engine.refined.weights import Weights
+from worker.engine.refined.weights import Limits, Weights
 from worker.errors import UsageError
 
 NAMING_EXAMPLES = 40  # Of each label, when training.
-NAMING_PERIOD = (
-    128  # Of a label's examples learned one at a time, the first few update its names, then one in so many.
-)
+NAMING_PERIOD = 128
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,9 @@ class State(msgspec.Struct):
     glance: Glance | None
     unit: Annotated[int, msgspec.Meta(ge=1, le=8192)]
     multi_label: bool
+    limits: tuple[
+        Annotated[int, msgspec.Meta(ge=0, le=1 << 25)], Annotated[int, msgspec.Meta(ge=0, le=1 << 27)]
+    ]
     learner_version: int
     lessons: Annotated[int, msgspec.Meta(ge=0)]
     counts: list[Annotated[int, msgspec.Meta(ge=0)]]
@@ -67,7 +67,7 @@ class Refined:
     def prepare(
         cls, texts: Cleaned, examples: Sequence[Example], label_count: int, options: Options
     ) -> "_Training":
-        if options.profile_size is not None or options.skip_ranks or options.idf != Options.idf:
+        if options.profile_size is not None or options.skip_ranks or options.idf:
             raise UsageError("--profile-size, --idf and --skip-ranks are for the chi2 and rank methods")
         if options.ngrams is None:
             recipe = choose_recipe(texts, examples, label_count, options.multi_label)
@@ -80,13 +80,11 @@ class Refined:
     @classmethod
     def restore(cls, state: dict[str, Any], arrays: Arrays, label_count: int) -> Self:
         stored = msgspec.convert(state, State)
-        content = Content(
-            *(array(arrays, *field) for field in zip(Content._fields, table.DTYPES, strict=True))
-        )
-        content.check(label_count)
+        content = Content.restore(arrays, label_count)
         if not len(stored.counts) == len(stored.names) == label_count:
             raise ValueError("the number of labels differs between parts")
         weights = Weights.of(content, label_count, stored.unit, stored.multi_label)
+        weights.limits = Limits(*stored.limits)
         learner = Learner(Memory.restore(arrays, label_count), stored.counts, stored.lessons)
         own_names = [dict(own) for own in stored.names]
         return cls(
@@ -100,12 +98,13 @@ class Refined:
             self.glance,
             self.weights.unit,
             self.weights.multi_label,
+            self.weights.limits,
             self.learner_version,
             self.learner.lessons,
             self.learner.counts,
             [sorted(own.items()) for own in self.names],
         )
-        return msgspec.to_builtins(state), self.weights.content()._asdict() | self.learner.memory.store()
+        return msgspec.to_builtins(state), self.weights.content().store() | self.learner.memory.store()
 
     def copy(self) -> Self:
         return replace(
@@ -127,6 +126,7 @@ class Refined:
         undecided = np.flatnonzero(ranking.merits[:, 0] - ranking.merits[:, 1] < self.glance.lead)
         if len(undecided):
             closer = self.weights.rank(ngrams.extract(texts.take(undecided), self.recipe), top, allowed)
+            column: Any
             for column, values in zip(ranking, closer, strict=True):
                 column[undecided] = values
         return ranking
@@ -134,23 +134,22 @@ class Refined:
     def learn(self, texts: Cleaned, examples: Sequence[Example], top: int) -> Ranking:
         rankings, start = [], 0
         for end, example in enumerate(examples, 1):
-            label = example.labels[0]
-            is_named = (
-                example.identity % NAMING_PERIOD == 0
-                or max(example.labels) >= len(self.names)
-                or len(self.names[label]) < 3
-            )
-            if is_named or end == len(examples):
+            unnamed = [label for label in example.labels if self._needs_names(label, example)]
+            if unnamed or end == len(examples):
                 run = ngrams.for_learning(texts.take(np.arange(start, end)), self.recipe)
                 rankings.append(self.learner.learn(self.weights, run, examples[start:end], top))
                 self.names += [{} for _ in range(len(self.names), len(self.learner.counts))]
                 start = end
-            if is_named:
+            for label in unnamed:
                 text = texts.take(np.array([end - 1]))
                 self.names[label] = names.updated(
                     self.names[label], self.weights.rows, text, label, self.recipe
                 )
         return Ranking.join(rankings)
+
+    def _needs_names(self, label: int, example: Example) -> bool:
+        """Naming is slow, so a label's first examples do it, and then a sample of the rest."""
+        return label >= len(self.names) or len(self.names[label]) < 3 or example.identity % NAMING_PERIOD == 0
 
     def evidence(self, text: Cleaned, label: int, rival: int) -> Evidence:
         spans = ngrams.locate(text, self.recipe)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,9 @@ class Recipe:
     unspaced: tuple[int, ...] = (2, 3, 4)
     ideographic: tuple[int, ...] = (1, 2)
     sliding_up_to: int = 1 << 30  # A text of more characters than this goes without `sliding`.
+    prior: bool = (
+        False  # Whether every text has one n-gram in common, whose weights are the labels' head starts.
+    )
     damped: bool = True  # Whether repeats count by their logarithm, or in full.
 
     def __post_init__(self) -> None:
@@ -50,12 +53,13 @@ class Recipe:
         # A word and its space give at most one n-gram of each length for each character, a word and a pair.
         most_a_character = 1 + max(len(self.unspaced), len(self.ideographic), sum(map(len, sets[:3])))
         return np.array(
-            [*masks, self.words, self.pairs, self.sliding_up_to, self.damped, most_a_character], np.int64
+            [*masks, self.words, self.pairs, self.sliding_up_to, self.prior, self.damped, most_a_character],
+            np.int64,
         )
 
 
 SLIDING, BEGINNINGS, ENDINGS, UNSPACED_SLIDING, IDEOGRAPHIC_SLIDING = range(5)
-WORDS, PAIRS, SLIDING_UP_TO, IS_DAMPED, MOST_A_CHARACTER = range(5, 10)
+WORDS, PAIRS, SLIDING_UP_TO, PRIOR, IS_DAMPED, MOST_A_CHARACTER = range(5, 11)
 
 
 class Ngrams(NamedTuple):
@@ -128,7 +132,8 @@ def _key(hashes: U64, span: int) -> int:
 @part
 def _scan(chars: U32, first: int, size: int, hashes: U64, spaces: I32) -> int:
     """Fills in the running hash and the places of the spaces, and gives the number of words."""
-    running, count = u(0), 0
+    running: Any = u(0)
+    count = 0
     hashes[0] = running
     for i in range(size):
         char = chars[u(first + i)]
@@ -158,7 +163,8 @@ def _choose(chars: U32, first: int, spaces: I32, words: int, recipe: I64, script
 
     Each span is written and then counted only if it is wanted, since a branch on word length is mispredicted.
     """
-    n = 0
+    spans[0] = _span(0, 1, 0)
+    n = signed(recipe[PRIOR]) & (words > 0)
     sliding = recipe[SLIDING] if spaces[words] <= recipe[SLIDING_UP_TO] else 0
     spaced = 0  # The numbers of the words in spaced scripts are listed after the spaces, from `edges` on.
     edges = words + 1
@@ -240,11 +246,17 @@ def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8
         slots *= 2
     tallies = np.zeros(slots, np.int64)
     room = len(chars) * recipe[MOST_A_CHARACTER]
-    keys, amounts, key_bounds = np.empty(room, np.uint32), np.empty(room, np.uint8), np.zeros(len(bounds), np.int64)
+    keys, amounts, key_bounds = (
+        np.empty(room, np.uint32),
+        np.empty(room, np.uint8),
+        np.zeros(len(bounds), np.int64),
+    )
     n = 0
     for text in range(len(bounds) - 1):
         words = _scan(chars, bounds[text], bounds[text + 1] - bounds[text], hashes, spaces)
-        distinct = _tally(hashes, spans, _choose(chars, bounds[text], spaces, words, recipe, scripts, spans), tallies)
+        distinct = _tally(
+            hashes, spans, _choose(chars, bounds[text], spaces, words, recipe, scripts, spans), tallies
+        )
         most_repeats = 255
         for i in range(distinct):
             keys[u(n + i)] = spans[u(i)] >> 24

@@ -1,18 +1,20 @@
 """The profiles in memory: one row of weights for each n-gram, sized to what it holds.
 
 `buckets` is a hash table. Each bucket fills one cache line with 8 keys and then their 8 row references.
-`cells` holds the rows end to end. A row starts with a header, size << 20 | capacity << 8 | importance. A dense
-row goes on with a 16-bit weight for every label; a sparse one with cells of weight << 16 | label. Row 0 is empty
-and stands for every unknown n-gram.
+`cells` holds the rows end to end. A row starts with a header, size << 20 | capacity << 8 | importance. A
+dense row goes on with a 16-bit weight for every label; a sparse one with cells of weight << 16 | label. Row 0
+is empty and stands for every unknown n-gram.
 
 The layout affects no result: `Content` is all that a table means.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from worker.engine.compiled import I16, I64, U8, U16, U32, Bools, bounds_of
+from worker.engine.method import Arrays
+from worker.engine.modelfile import array
 from worker.engine.refined import kernels
 from worker.engine.refined.kernels import BUCKET_CELLS, Rows
 from worker.engine.vectors import BUCKET_KEYS
@@ -28,10 +30,6 @@ class Content(NamedTuple):
     sizes: U16
     labels: U16
     weights: I16
-
-    @classmethod
-    def empty(cls) -> "Content":
-        return cls(*(np.empty(0, dtype) for dtype in DTYPES))
 
     @classmethod
     def of_entries(cls, keys: U32, labels: U16, weights: I16, importance: int) -> "Content":
@@ -55,7 +53,18 @@ class Content(NamedTuple):
         running = bounds_of(np.abs(self.weights))
         return np.diff(running[bounds_of(self.sizes)])
 
-    def check(self, label_count: int) -> None:
+    def store(self) -> Arrays:
+        # The gaps between keys take half the room of the keys.
+        return self._replace(keys=np.diff(self.keys, prepend=np.uint32(0)))._asdict()
+
+    @classmethod
+    def restore(cls, arrays: Arrays, label_count: int) -> "Content":
+        gaps, *rest = (array(arrays, *field) for field in zip(cls._fields, DTYPES, strict=True))
+        content = cls(np.cumsum(gaps, dtype=np.uint32), *rest)
+        content._check(label_count)
+        return content
+
+    def _check(self, label_count: int) -> None:
         if not len(self.keys) == len(self.importances) == len(self.sizes):
             raise ValueError("the rows' arrays differ in length")
         if not self.sizes.sum(dtype=np.int64) == len(self.labels) == len(self.weights):
@@ -66,7 +75,7 @@ class Content(NamedTuple):
             raise ValueError("a weight belongs to no label")
 
 
-DTYPES = np.uint32, np.uint8, np.uint16, np.uint16, np.int16
+DTYPES: tuple[type[np.integer[Any]], ...] = np.uint32, np.uint8, np.uint16, np.uint16, np.int16
 
 
 def width_for(label_count: int) -> int:
@@ -88,16 +97,14 @@ def build(content: Content, label_count: int, unknown_importance: int, growth: i
         1 + row_count + int(dense.sum()) * (width // 2) + int(content.sizes[~dense].sum(dtype=np.int64))
     )
     if growth:
-        row_count, cell_count = row_count * 3 // 2 + growth, cell_count * 2 + 2 * (growth + 1) * (width + 64)
+        row_count, cell_count = (
+            row_count * 3 // 2 + growth,
+            cell_count * 3 // 2 + 2 * (growth + 1) * (width + 64),
+        )
     cells = np.zeros(cell_count + OVERREAD, np.int32)
     cells[0] = unknown_importance
     rows = Rows(_aligned_zeros((row_count // 4 + 1) * BUCKET_CELLS), cells, state, np.zeros(width, np.int64))
-
-    # Common n-grams have the most labels and the most weight. Laid side by side, they stay in the cache.
-    commonness = np.log2(content.strengths() + 1, dtype=np.float32).astype(np.uint8)
-    order = np.argsort(~commonness, kind="stable")
-    keys, importances, sizes, labels, weights = content
-    kernels.fill(rows, order, keys, importances, bounds_of(sizes), labels, weights)
+    kernels.fill(rows, *content)
     return rows
 
 

@@ -6,24 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from worker.engine.cleaning import Cleaned
-from worker.engine.compiled import I64, bounds_of
+from worker.engine.compiled import I64, U16, Floats, bounds_of
 from worker.engine.method import Example, Progress
 from worker.engine.refined import kernels, ngrams
 from worker.engine.refined.kernels import Examples
 from worker.engine.refined.learner import margin
 from worker.engine.refined.memory import Memory, Remembered
-from worker.engine.refined.ngrams import MOST_TO_LEARN, Ngrams, Recipe
+from worker.engine.refined.ngrams import Ngrams, Recipe
 from worker.engine.refined.table import Content
-from worker.engine.refined.weights import FRESH, MAX_ENTRIES, MAX_ROWS, Weights, within
+from worker.engine.refined.weights import FRESH, TRAINING_LIMITS, Weights, within
 
 UNIT = 4096
 PASSES = 4
 HEAD_START = 4.0  # The length of a profile before the first pass, in margins.
-RARITY_BONUS = 4  # In 16ths; see `margin`.
+RARITY_BONUS = 6  # In 16ths; see `margin`.
 LARGE_VOCABULARY = 400_000  # Above this, n-grams that occur in one text only are left out.
 
 # Most texts are told apart as well by word beginnings as by every n-gram, with a third of the lookups.
-LEAN = Recipe(beginnings=(4, 6), words=True, pairs=48)
+LEAN = Recipe(beginnings=(5,), words=True, pairs=48)
+LEAN_FOR_SHORT = Recipe(beginnings=(4, 6), words=True, pairs=48)
+SHORT = 120  # Characters in the median text.
 RICH = Recipe(sliding=(3, 4), beginnings=(6,), words=True, pairs=48)
 # With few examples, or none yet, short texts need all they can give.
 SMALL = Recipe(sliding=(4,), sliding_up_to=200, beginnings=(4, 6), words=True, pairs=48)
@@ -56,15 +58,16 @@ class Trainer:
             np.zeros((len(labels), kernels.SHARES), np.int32),
         )
         members = self.members(subset)
-        weights = Weights.of(
-            self._head_start(members), self.label_count, UNIT, self.multi_label, MOST_TO_LEARN
-        )
+        weights = Weights.of(self._head_start(members), self.label_count, UNIT, self.multi_label)
+        weights.limits = TRAINING_LIMITS
 
         counts = [len(own) for own in members]
         margins = [margin(UNIT, count, max(counts), RARITY_BONUS) for count in counts]
         steps = np.zeros((len(subset), kernels.STEP_SIZE), np.int64)
         steps[:, kernels.EXAMPLE] = subset
-        steps[:, kernels.MARGIN] = [max(margins[label] for label in labels[i]) for i in subset.tolist()]
+        steps[:, kernels.MARGIN] = [
+            max((margins[label] for label in labels[i]), default=0) for i in subset.tolist()
+        ]
         steps[:, kernels.LABEL_COUNT] = self.label_count
         shuffler = np.random.RandomState(0)  # Unlike `Generator`, its stream is the same in every numpy.
         rounds = [part for _ in range(PASSES) for part in np.array_split(shuffler.permutation(steps), 8)]
@@ -82,9 +85,10 @@ class Trainer:
         return members
 
     def remember(self, members: list[list[int]], solved: Examples) -> Memory:
-        """Takes one example of each label in turn, those that push hardest first, until the memory is full."""
+        """Takes an example of each label in turn, those that push hardest first, until memory is full."""
         effort = np.abs(solved.shares >> 16).sum(axis=1).tolist()
-        ranked = [sorted(own, key=lambda i: -effort[i]) for own in members]
+        unlabelled = [i for i, example in enumerate(self.examples) if not example.labels]
+        ranked = [sorted(own, key=lambda i: -effort[i]) for own in [*members, unlabelled]]
         memory = Memory()
         for _, i in sorted((turn, i) for own in ranked for turn, i in enumerate(own)):
             one = Remembered.of(self.examples[i].identity, self.examples[i].labels, self.ngrams, i)
@@ -96,7 +100,7 @@ class Trainer:
         return memory
 
     def _count(self, members: list[list[int]]) -> tuple[I64, I64]:
-        """Each key << 16 | label that occurs, sorted, and in how many texts."""
+        """Each key << 10 | label that occurs, sorted, and in how many texts."""
         keys, bounds = self.ngrams.keys, self.ngrams.bounds.tolist()
         found = [np.empty(0, np.int64)]
         for label, own in enumerate(members):
@@ -129,10 +133,10 @@ class Trainer:
         profiles /= np.sqrt(np.bincount(labels, profiles**2))[labels]
         weights = (profiles * UNIT * (0 if self.multi_label else HEAD_START)).round().astype(np.int16)
         content = content._replace(importances=importances.astype(np.uint8), weights=weights)
-        return within(content, MAX_ROWS * 3 // 4, MAX_ENTRIES // 2)
+        return within(content, TRAINING_LIMITS)
 
 
-def _focus(counts, starts, sizes, label_count):
+def _focus(counts: Floats, starts: I64, sizes: U16, label_count: int) -> Floats:
     """From near 0 for an n-gram spread over all labels to 1 for one that is common in a single label.
 
     It is one less the entropy over the labels, as a share of the most there can be, after one count is
@@ -142,7 +146,8 @@ def _focus(counts, starts, sizes, label_count):
     totals, spread = np.add.reduceat(counts, starts) + 1, 1 / label_count
     present = np.add.reduceat((counts + spread) * np.log(counts + spread), starts)
     entropy = np.log(totals) - (present + (label_count - sizes) * spread * np.log(spread)) / totals
-    return 1.05 - entropy / np.log(label_count)
+    focus: Floats = 1.05 - entropy / np.log(label_count)
+    return focus
 
 
 def choose_recipe(texts: Cleaned, examples: Sequence[Example], label_count: int, multi_label: bool) -> Recipe:
@@ -152,7 +157,8 @@ def choose_recipe(texts: Cleaned, examples: Sequence[Example], label_count: int,
     count = max(FEWEST_FOR_TRIAL // 2, int(np.searchsorted(texts.bounds[1:], TRIAL_CHARACTERS)))
     sample, held_out = texts.take(np.arange(count)), np.arange(count // 2)
     right = []
-    for recipe in LEAN, RICH:
+    lean = LEAN_FOR_SHORT if np.median(texts.sizes) <= SHORT else LEAN
+    for recipe in lean, RICH:
         trainer = Trainer.of(sample, examples[:count], label_count, multi_label, recipe)
         weights, _ = trainer.fit(np.arange(count // 2, count), lambda _: None)
         best = weights.rank(trainer.ngrams, 1, np.ones(label_count, np.bool_)).labels[held_out, 0].tolist()
@@ -160,4 +166,4 @@ def choose_recipe(texts: Cleaned, examples: Sequence[Example], label_count: int,
             np.array([label in example.labels for label, example in zip(best, examples, strict=False)])
         )
     gains, losses = np.sum(right[1] & ~right[0]), np.sum(right[0] & ~right[1])
-    return RICH if gains - losses > max(2.5 * np.sqrt(gains + losses), len(held_out) / 60) else LEAN
+    return RICH if gains - losses > max(2.5 * np.sqrt(gains + losses), len(held_out) / 60) else lean

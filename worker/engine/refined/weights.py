@@ -1,5 +1,8 @@
 """A table of weights that grows as it learns, up to fixed limits."""
 
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
 import numpy as np
 
 from worker.engine.compiled import I64, Bools, Floats, bounds_of
@@ -11,37 +14,40 @@ from worker.engine.refined.table import Content
 
 FRESH = 128  # The importance of an n-gram that was never seen, or seen once.
 RIVALS = 3  # How many wrong labels one example pushes away.
-# Past either limit, the weakest quarter goes.
-MAX_ROWS = 2_500_000
-MAX_ENTRIES = 12_000_000
+# An n-gram that has misled n times has importance FRESH / cbrt(n). This takes n to n + 1, times 2 ** 16.
+FADING = np.array(
+    [round(max(1, now / (1 + min(now / FRESH, 1) ** 3) ** (1 / 3)) * (1 << 16)) for now in range(256)],
+    np.int32,
+)
 
 
-def _fading(power: int) -> list[int]:
-    """An n-gram that has misled n times has importance FRESH / n ** (1 / power). This takes n to n + 1, times 2 ** 16."""
-    table = []
-    for importance in range(256):
-        ratio = min(importance / FRESH, 1)
-        table.append(max(1 << 16, round(importance * (1 + ratio**power) ** (-1 / power) * (1 << 16))))
-    return table
+class Limits(NamedTuple):
+    """Past either, the weakest quarter of the table goes."""
+
+    rows: int
+    entries: int
 
 
-FADING = np.array(_fading(4), np.int32)
+LEARNING_LIMITS = Limits(1_000_000, 6_000_000)
+TRAINING_LIMITS = Limits(3_000_000, 16_000_000)
 
 
+@dataclass
 class Weights:
-    def __init__(self, rows: Rows, unit: int, multi_label: bool) -> None:
-        self.rows = rows
-        self.unit = unit  # The margin by which an example's label should win, in integer weights.
-        self.multi_label = multi_label
+    rows: Rows
+    unit: int  # The margin by which an example's label should win, in integer weights.
+    multi_label: bool
+    limits: Limits
 
     @classmethod
-    def of(
-        cls, content: Content, label_count: int, unit: int, multi_label: bool, growth: int = 0
-    ) -> "Weights":
-        return cls(table.build(content, label_count, FRESH, growth), unit, multi_label)
+    def of(cls, content: Content, label_count: int, unit: int, multi_label: bool) -> "Weights":
+        """A finished model, which may grow to the usual limits, or by a quarter if it is near them."""
+        rows, entries = len(content.keys) * 5 // 4, len(content.weights) * 5 // 4
+        limits = Limits(max(rows, LEARNING_LIMITS.rows), max(entries, LEARNING_LIMITS.entries))
+        return cls(table.build(content, label_count, FRESH), unit, multi_label, limits)
 
     def copy(self) -> "Weights":
-        return Weights(table.copy(self.rows), self.unit, self.multi_label)
+        return replace(self, rows=table.copy(self.rows))
 
     def content(self) -> Content:
         return table.content_of(self.rows)
@@ -58,35 +64,39 @@ class Weights:
         before = Ranking.blank(len(examples.shares), top)
         before.sizes[:] = np.diff(examples.bounds)
         written = before.labels, before.merits, before.familiarity
-        parameters = self.unit, RIVALS, self.multi_label, MAX_ROWS, MAX_ENTRIES
+        parameters = self.unit, RIVALS, self.multi_label, *self.limits
         taken = 0
         while (
             taken := kernels.run_steps(self.rows, examples, steps, taken, parameters, FADING, written)
         ) < len(steps):
-            content = within(self.content(), MAX_ROWS, MAX_ENTRIES)
+            content = within(self.content(), self.limits)
             self.rows = table.build(
                 content, len(self.rows.squares), FRESH, growth=int(before.sizes.max()) + 1
             )
         return before
 
     def cosines(self, label_count: int) -> Floats:
+        """Of the positive weights only: training pushes labels that are alike furthest apart."""
         content, products = self.content(), np.zeros((label_count, label_count))
         row_of_entry = np.repeat(np.arange(len(content.keys)), content.sizes)
         bounds, step = bounds_of(content.sizes), 4_000_000 // max(label_count, 1)
         for start in range(0, len(content.keys), step):
             entries = slice(bounds[start], bounds[min(start + step, len(content.keys))])
             block = np.zeros((step, label_count), np.float32)
-            block[row_of_entry[entries] - start, content.labels[entries]] = content.weights[entries]
+            block[row_of_entry[entries] - start, content.labels[entries]] = np.maximum(
+                content.weights[entries], 0
+            )
             products += block.T @ block
         lengths = np.sqrt(np.maximum(products.diagonal(), 1))
-        return products / np.outer(lengths, lengths)
+        products /= np.outer(lengths, lengths)
+        return products
 
 
-def within(content: Content, max_rows: int, max_entries: int) -> Content:
+def within(content: Content, limits: Limits) -> Content:
     """Content past a limit is cut to its strongest rows, three quarters of the way to the limits."""
-    if len(content.keys) <= max_rows and len(content.weights) <= max_entries:
+    if len(content.keys) <= limits.rows and len(content.weights) <= limits.entries:
         return content
-    strongest = np.argsort(-content.strengths(), kind="stable")[: max_rows * 3 // 4]
+    strongest = np.argsort(-content.strengths(), kind="stable")[: limits.rows * 3 // 4]
     kept = np.zeros(len(content.keys), np.bool_)
-    kept[strongest[bounds_of(content.sizes[strongest])[1:] <= max_entries * 3 // 4]] = True
+    kept[strongest[bounds_of(content.sizes[strongest])[1:] <= limits.entries * 3 // 4]] = True
     return content.select(kept)
