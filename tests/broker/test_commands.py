@@ -39,6 +39,7 @@ def check(command, tmp_path, kafka_section, small_model_file):  # noqa: F811
     [
         ("a.jsonl", b'\xef\xbb\xbf{"a": 1.50}\r\n\r\n{"cut\n\xff', [], [b'{"a": 1.50}', b'{"cut', b"\xff"]),
         ("a.txt.gz", gzip.compress(b"[INFO] one\ntwo\n"), [], [b"[INFO] one", b"two"]),
+        ("a.txt", b"one\rtwo\r", [], [b"one", b"two"]),
         ("a.txt", "né\n".encode("utf-16"), ["--encoding", "utf-16"], ["né".encode()]),
         ("a.json", b'[\n {"a": 1.50},\n "two"\n]', [], [b'{"a": 1.50}', b'"two"']),
         ("a.json", b'{\n"a": 1\n}\n', [], [b'{\n"a": 1\n}']),
@@ -56,6 +57,7 @@ def test_send_creates_the_topic_and_sends(name, content, options, expected, run,
     topic = unique("sent")
     result = run("send", tmp_path / name, "--topic", topic, *options)
     assert result.code == 0 and f"Sent {len(expected)} message" in result.err
+    assert ("not JSON; 2 sent" in result.err) == (name == "a.jsonl")
     assert sorted(record.value for record in read(cluster.bootstrap, topic)) == sorted(expected)
 
 

@@ -101,9 +101,10 @@ def test_a_transaction_has_a_deadline(client, own_broker, new_pipeline, opened):
     with own_broker.node.frozen(), pytest.raises(RetryableError, match="commit the transaction"):
         copier.stream.commit()
     copier.stream.abort()
-    copier.run_until(lambda: copier.stream.ready and not any(copier.stream.lag().values() or [1]))
-    copier.stream.commit()
-    assert len(read(pipeline.bootstrap, pipeline.output, 10)) == 10
+    # The late commit may have gone through or not. Either way each record must come out once.
+    pipeline.feed(10)
+    copier.run_until(lambda: copier.events["committed"] and pipeline.committed() == 20)
+    assert len(read(pipeline.bootstrap, pipeline.output, 20)) == 20
 
 
 def test_slow_output_holds_the_sender_back(client, own_broker, new_pipeline, opened):

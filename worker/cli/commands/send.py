@@ -88,6 +88,7 @@ def _as_it_is(file: str, layout: Layout) -> Iterator[list[bytes]]:
     """Broken records go too: the worker's dead letters are where they should show."""
     import msgspec
 
+    from worker.cli.printing import note
     from worker.datasets.sources import line_batches, source_name, split_lines, text_chunks
 
     source = source_name(file)
@@ -98,7 +99,7 @@ def _as_it_is(file: str, layout: Layout) -> Iterator[list[bytes]]:
     batches = (
         kept
         for batch in lines
-        if (kept := [line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r") for line in batch if line.strip()])
+        if (kept := list(filter(bytes.strip, b"\n".join(batch).removeprefix(codecs.BOM_UTF8).splitlines())))
     )
     if not (first := next(batches, [])):
         return
@@ -107,7 +108,10 @@ def _as_it_is(file: str, layout: Layout) -> Iterator[list[bytes]]:
     opening = b"".join(first[0][:64].split())
     one_value = opening in (b"[", b"{") or opening.startswith((b"[{", b'["', b"[]"))
     if layout.format is not Format.JSON and not (layout.format is Format.AUTO and one_value):
-        yield from chain([first], batches)
+        for batch in chain([first], batches):
+            if ".json" in Path(file).name.lower() and (odd := sum(not _is_json(line) for line in batch)):
+                note(f"Warning: {source} has lines that are not JSON; {odd:,} sent as they are.")
+            yield batch
         return
     whole = b"\n".join(chain(first, *batches))
     try:
@@ -119,6 +123,16 @@ def _as_it_is(file: str, layout: Layout) -> Iterator[list[bytes]]:
         raise WorkerError(
             f"{source} is not one JSON value ({error}); --format lines sends each line"
         ) from None
+
+
+def _is_json(line: bytes) -> bool:
+    import msgspec
+
+    try:
+        msgspec.json.decode(line, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _converted(file: str, layout: Layout) -> Iterator[list[bytes]]:
