@@ -20,6 +20,7 @@ from worker.errors import UsageError
 DEFAULT_RECIPE = Recipe("text", (5,), unspaced=(4,), ideographic=(1, 2))
 DEFAULT_PROFILE_SIZE = 5_000
 IDF_UNIT = 1 << 20
+MERIT_SCALE = 1.25
 # With C labels: "categories" is TF × log2(C / labels that have the n-gram at all); "printed" is the paper's
 # TF × (log2(C / profiles that hold it) - 1); "weighted" is χ² × (log2(C / labels that have it at all) + 1).
 WEIGHTINGS = "categories", "printed", "weighted"
@@ -65,8 +66,10 @@ class Chi2(Counting):
         return _cosines(rows, bounds, profiles.postings, profiles.norms)
 
     def measure(self, closeness: Floats, familiarity: Floats, sizes: I32) -> tuple[Floats, Floats]:
-        # A cosine leaves out the n-grams that no profile holds, so one lucky n-gram could make it high.
-        return closeness, closeness * (3 * np.sqrt(familiarity))[:, None]
+        # Cosines of right answers span a wide range, which the root of the best narrows. Familiarity counts
+        # because a cosine leaves out the n-grams that no profile holds, so one lucky n-gram can make it high.
+        scale = MERIT_SCALE * np.sqrt(np.sqrt(familiarity) / np.maximum(closeness[:, 0], 1e-9))
+        return closeness, closeness * scale[:, None]
 
     def votes(self, text: Cleaned, keys: I64, label: int) -> Floats:
         profiles = self.current
