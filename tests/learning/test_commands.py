@@ -37,9 +37,9 @@ def test_wrong_feedback_is_taken_back_and_erased(new_fleet, model_command, clien
     model_command(fleet, "checkpoint")
     (switch,) = read(fleet.bootstrap, fleet.settings.journal_topic)
     assert b"confidential" not in switch.value
-    (base,) = fleet.store.view().manifests
+    (base,) = (each for each in fleet.store.view().manifests if each.span)
     left = read(fleet.bootstrap, fleet.settings.snapshot_topic)
-    assert {each.key for each in left if each.value} == {base.id.encode(), *base.chunk_keys()}
+    assert {each.key for each in left if each.value and b"/" in each.key} == set(base.chunk_keys())
     assert fleet.store.snapshots.read(base).to_bytes() == never_saw_them.to_bytes()
     assert fleet.agreed(*replicas, fleet.start()) == never_saw_them.fingerprint
 
@@ -111,8 +111,14 @@ def test_publish_keeps_feedback_unless_told_otherwise(fleet, model_command, tmp_
 def test_publish_says_what_the_new_base_cannot_learn(new_fleet, model_command):
     several = new_fleet(classifiers={"topic": {"learn": True, "multi_label": True}})
     replica = several.start()
-    several.teach(replica, [*GOOD, {"text": "refund for the late parcel", "labels": ["billing", "shipping"]}])
-    assert "refused 1 of" in model_command(new_fleet(), "publish", "--empty").err
+    both, neither = (
+        {"text": "refund for the parcel", "labels": ["billing", "shipping"]},
+        {"text": "hello", "labels": []},
+    )
+    assert not several.teach(replica, [*GOOD, both, neither])
+    exported = model_command(several, "export", "--examples").out.splitlines()
+    assert [json.loads(line)["labels"] for line in exported[-3:]] == [[GOOD[-1]["label"]], both["labels"], []]
+    assert "refused 2 of" in model_command(new_fleet(), "publish", "--empty").err
     assert several.agreed(replica) == fingerprint_after(GOOD)
 
 

@@ -39,7 +39,12 @@ def test_replicas_agree_after_a_kill_and_a_late_start(new_fleet, start_worker, t
         client, {each: {"learn": True, "method": each} for each in METHODS}, snapshot_examples=300
     )
     config, settings, bootstrap = fleet.config, fleet.settings, fleet.bootstrap
-    config["kafka"] |= {"delivery": delivery, "session_timeout_seconds": 4, "timeout_seconds": 10}
+    config["kafka"] |= {
+        "delivery": delivery,
+        "session_timeout_seconds": 4,
+        "timeout_seconds": 10,
+        "properties": {},
+    }
     topic = create_topic(bootstrap, settings.feedback.topic, 6)
     create_topic(bootstrap, settings.input.topics[0])
     victim, *workers = [start_worker(config) for _ in range(3)]

@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import pytest
 
-from tests.cluster.records import write
+from tests.cluster.records import read, write
 from tests.cluster.waiting import wait_until
 from tests.learning.fleet import feedback, fingerprint_after, silent, trained
 from worker.errors import WorkerError
-from worker.learning import changes, saver
+from worker.learning import changes
 from worker.learning.entries import SWITCH_KEY
 from worker.learning.history import History
+from worker.learning.snapshots import Snapshots
 
 RECORDS, LATE = feedback(60), feedback(5, "late")
 
@@ -91,16 +92,29 @@ def test_a_switch_that_is_written_twice_counts_once(fleet, replica):
     assert actions(fleet) == ["start", "rollback", "rollback"]
 
 
-def test_a_snapshot_begun_before_a_forget_is_not_written_after_the_checkpoint(new_fleet, monkeypatch):
-    fleet, packing, erased = new_fleet(snapshot_examples=60), threading.Event(), threading.Event()
-    pack = saver.pack
-    monkeypatch.setattr(saver, "pack", lambda model: (packing.set(), erased.wait(90), pack(model))[-1])
+@pytest.mark.parametrize("stall", ["before its check", "after its check"])
+def test_a_snapshot_begun_before_a_forget_does_not_outlive_the_checkpoint(new_fleet, monkeypatch, stall):
+    fleet, stalled, resume = new_fleet(snapshot_examples=60), threading.Event(), threading.Event()
+    write_snapshot = Snapshots.write
+
+    def pause(place):
+        if place == stall:
+            stalled.set()
+            resume.wait(90)
+
+    def slow_write(self, manifest, data, is_wanted):
+        if manifest.pinned:
+            return write_snapshot(self, manifest, data, is_wanted)
+        pause("before its check")
+        return write_snapshot(self, manifest, data, lambda: (is_wanted(), pause("after its check"))[0])
+
+    monkeypatch.setattr(Snapshots, "write", slow_write)
     replica = fleet.start()
     fleet.teach(replica, RECORDS)
-    assert packing.wait(90)
+    assert stalled.wait(90)
     changes.forget(fleet.store, None, [RECORDS[0]["id"]], silent)
-    changes.checkpoint(fleet.store, silent)
-    spans = fleet.store.snapshots.spans()
-    erased.set()
+    done = changes.checkpoint(fleet.store, lambda stage, _: stage.startswith("Waiting") and resume.set())
+    resume.set()
     wait_until(lambda: not replica._saver._thread.is_alive())
-    assert fleet.store.snapshots.spans() == spans
+    chunks = [each.key for each in read(fleet.bootstrap, fleet.settings.snapshot_topic) if each.value]
+    assert {key.decode() for key in chunks if b"/" in key} == {f"{done.switch.recipes['topic'].base}/0"}

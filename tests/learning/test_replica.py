@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tests.cluster.records import create_topic, write
 from tests.cluster.waiting import wait_until
-from tests.learning.fleet import Fleet, feedback, fingerprint_after, silent, taught, trained
+from tests.learning.fleet import Fleet, feedback, fingerprint_after, silent, trained
 from worker import Classifier
 from worker.broker.embedded import embedded_cluster
 from worker.broker.port import GapError
@@ -204,7 +204,7 @@ def test_a_model_of_an_unknown_learner_serves_but_does_not_learn(fleet, caplog):
     future = Classifier.from_bytes(future.to_bytes())
     view = fleet.store.view()
     fleet.store.switch(view, "publish", first_drafts(view, {"topic": future}))
-    assert not fleet.teach(replica, feedback(10))
+    assert not fleet.teach(replica, feedback(10, label="new"))
     late = fleet.start()
     assert fleet.agreed(replica, late) == future.fingerprint
     assert replica.stopped == late.stopped == {"topic"}
@@ -213,7 +213,7 @@ def test_a_model_of_an_unknown_learner_serves_but_does_not_learn(fleet, caplog):
     )
 
     changes.publish(fleet.store, "topic", trained(), True, silent)
-    assert fleet.agreed(replica, late) == taught(trained(), feedback(10)).fingerprint
+    assert fleet.agreed(replica, late) == fingerprint_after(feedback(10, label="new"), trained())
     assert not replica.stopped
 
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from worker.learning.store import Store
     from worker.settings.schema import Settings
 
+_PATIENCE_SECONDS = 10
+
 ClassifierName = Annotated[
     str | None,
     typer.Option("--classifier", metavar="NAME", help="The classifier. Optional where only one learns."),
@@ -31,13 +33,19 @@ def choose_learner(settings: "Settings", name: str | None) -> str:
 @contextmanager
 def open_store(settings: "Settings", create: bool = False) -> Iterator["Store"]:
     from worker.broker.clients import connect
+    from worker.broker.waiting import patiently
     from worker.learning.store import Store
     from worker.learning.topics import prepare_topics
 
     _learners(settings)
     with closing(Store(settings, connect(settings.kafka))) as store:
         if create:
-            prepare_topics(store.admin, settings)
+            store.admin.ping()
+            # New topics take a moment to reach every broker.
+            patiently(
+                lambda: prepare_topics(store.admin, settings), "creating topics", seconds=_PATIENCE_SECONDS
+            )
+            patiently(store.view, "reading the journal", seconds=_PATIENCE_SECONDS)
         for topic in (settings.journal_topic, settings.snapshot_topic):
             if not store.admin.topics([topic]):
                 raise UsageError(f"there is no topic {topic}: check kafka.group_id, or start a worker first")

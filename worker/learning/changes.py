@@ -1,5 +1,6 @@
 """Publish, rollback, forget and checkpoint: each builds models and appends a switch to them."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -36,7 +37,7 @@ def publish(store: Store, name: str, base: Classifier, keep_feedback: bool, prog
         if replay.refused:
             outcome.notes.append(
                 f"The new base refused {replay.refused:,} of the journal's examples: they have no words "
-                "for it, several labels where it takes one, or a label past the limit."
+                "for it, a list of labels where it takes one, or a label past the limit."
             )
         if any(each.id == old.base and each.fingerprint != old.origin for each in view.manifests):
             outcome.notes.append(
@@ -123,6 +124,12 @@ def checkpoint(store: Store, progress: Progress) -> Outcome:
         for name, old in view.recipes.items():
             model = store.build(view, name, old, progress).model
             drafts.append(Draft(Replay(name, Recipe(new_id(), end, old.origin), model, end), pack(model)))
+        # One that was begun before a forget must be finished, so that it is deleted whole.
+        while any(
+            each.is_under_way and each.bookmark.head != view.head for each in store.snapshots.manifests()
+        ):
+            progress("Waiting for a snapshot that is being written", 1)
+            time.sleep(0.2)
         # Whatever a later switch needs is written after these, so deleting up to here is safe at any time.
         cuts = {partition: span.end for partition, span in store.snapshots.spans().items()}
         switch = store.switch(view, "checkpoint", drafts)

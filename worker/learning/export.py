@@ -23,14 +23,14 @@ def current_examples(store: Store, name: str, with_repeats: bool) -> Iterator[di
     view = store.view()
     recipe, end = view.recipe(name), view.span.end
     store.require(recipe.since, view.span)
-    latest, several_labels = {}, False
+    latest, as_lists = {}, False
     for offset, example in store.examples(name, recipe, end):
-        several_labels |= len(example.labels) > 1
+        as_lists |= len(example.labels) != 1
         if not with_repeats:
             latest[_identity(example)] = offset
     for offset, example in store.examples(name, recipe, end):
         if with_repeats or latest[_identity(example)] == offset:
-            labels = {"labels": example.labels} if several_labels else {"label": example.labels[0]}
+            labels = {"labels": example.labels} if as_lists else {"label": example.labels[0]}
             yield {"id": example.id, "text": example.text, **labels, "source": example.source}
 
 

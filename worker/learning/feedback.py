@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from worker.engine.classifier import Classifier
-from worker.engine.labels import check_labels
+from worker.engine.labels import check_label, check_labels
 from worker.engine.limits import MAX_LABEL_CHARACTERS, MAX_TEXT_BYTES
 from worker.errors import UsageError
 from worker.learning.entries import Example
@@ -52,12 +52,15 @@ def _labels(feedback: _Feedback, multi_label: bool) -> list[str]:
         raise _invalid("give either `label` or `labels`")
     given = feedback.labels if feedback.label is None else feedback.label
     try:
-        labels = check_labels(list(map(_spell, given if isinstance(given, list) else [given])), True)
+        if isinstance(given, list):
+            labels = check_labels(list(map(_spell, given)), multi_label=True)
+        else:
+            labels = [check_label(_spell(given))]
     except UsageError:
         raise _invalid(
             f"give a label of 1 to {MAX_LABEL_CHARACTERS} characters, none of them a control character"
         ) from None
-    if len(labels) > 1 and not multi_label:
+    if len(labels) != 1 and not multi_label:
         raise _invalid(f"there are {len(labels):,} labels, and the classifier takes one a text")
     return labels
 

@@ -1,7 +1,7 @@
 """Takes feedback into the journal, on the thread of the worker's loop."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
 
@@ -9,7 +9,7 @@ from worker.broker.port import Batch, Broker
 from worker.engine.classifier import Classifier
 from worker.engine.labels import label_key
 from worker.engine.limits import MAX_LABELS
-from worker.engine.predictions import REASONS
+from worker.engine.texts import TextBatch
 from worker.learning.entries import Example, example_key
 from worker.learning.feedback import read_feedback
 from worker.learning.lookahead import Lookahead
@@ -60,12 +60,13 @@ class Intake:
         self._store.close()
 
     def _journal(self, name: str, model: Classifier, rows: Rows) -> Refusals:
-        reasons = model.predict([example.text for example in rows.values()]).reason_index.tolist()
-        wordless = [row for row, reason in zip(rows, reasons, strict=True) if REASONS[reason] == "no_text"]
+        texts = TextBatch([example.text for example in rows.values()], shared=False)
+        sizes = texts.cleaned(model.rules).sizes.tolist()  # Of a text without words, one space is left.
+        wordless = [row for row, size in zip(rows, sizes, strict=True) if size <= 1]
         yield from _take_out(rows, wordless, _NO_WORDS)
-        labels = model.labels
-        if len(labels) >= MAX_LABELS:
-            yield from _take_out(rows, _lacking(rows, labels), _NO_ROOM)
+        labels = self._lookahead.labels_so_far(name)
+        new_labels = _new_labels(rows, labels)
+        yield from _take_out(rows, _without_room(new_labels, labels), _NO_ROOM)
 
         producer, topic = self._store.producer, self._store.journal.topic
         values = list(map(msgspec.json.encode, rows.values()))
@@ -77,17 +78,22 @@ class Intake:
             yield from _take_out(rows, [numbers[place] for place in left_out], error)
 
         # Settled before the commit, so that the dead letter has the same guarantee as any other.
-        if _lacking(rows, labels):
+        if new_labels.keys() & rows.keys():
             producer.confirm()
-            yield from _take_out(rows, _lacking(rows, self._lookahead.labels(name)), _NO_ROOM)
+            labels = self._lookahead.labels_at_end(name)
+            yield from _take_out(rows, _without_room(_new_labels(rows, labels), labels), _NO_ROOM)
 
 
-def _lacking(rows: Rows, labels: Iterable[str]) -> list[int]:
-    """The rows that have a label beyond these."""
+def _new_labels(rows: Rows, labels: Collection[str]) -> dict[int, int]:
+    """For each row that has labels beyond these, how many."""
     used = {label for example in rows.values() for label in example.labels}.difference(labels)
     known = set(map(label_key, labels)) if used else set()
     new = {label for label in used if label_key(label) not in known}
-    return [row for row, example in rows.items() if not new.isdisjoint(example.labels)]
+    return {row: count for row, one in rows.items() if (count := len(new.intersection(one.labels)))}
+
+
+def _without_room(new_labels: dict[int, int], labels: Collection[str]) -> list[int]:
+    return [row for row, count in new_labels.items() if len(labels) + count > MAX_LABELS]
 
 
 def _take_out(rows: Rows, refused: list[int], error: RecordError) -> Refusals:

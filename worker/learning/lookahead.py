@@ -32,7 +32,11 @@ class Lookahead:
         self._store, self._replica = store, replica
         self._outlooks: dict[str, _Outlook] = {}
 
-    def labels(self, classifier: str) -> tuple[str, ...]:
+    def labels_so_far(self, classifier: str) -> tuple[str, ...]:
+        """Those known to have a place, without asking Kafka."""
+        return self._outlook(classifier).labels.names
+
+    def labels_at_end(self, classifier: str) -> tuple[str, ...]:
         end = self._store.span().end
         self._wait_for(end, _USUAL_DELAY_SECONDS)  # Then there is nothing left to read.
         while True:

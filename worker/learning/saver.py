@@ -19,8 +19,7 @@ from worker.settings.schema import Settings
 log = logging.getLogger(__name__)
 
 KEPT = 2  # The older one lets a rollback of recent feedback start near its target.
-_WORK_PER_SNAPSHOT = 10  # During a flood, snapshots take at most a tenth of the time.
-_LONGEST_WRITE_SECONDS = 60
+_WORK_PER_SNAPSHOT = 4  # During a flood, a snapshot is under way for at most a quarter of the time.
 _RETRY_SECONDS = 30
 _JITTER_SECONDS = 1.0
 
@@ -34,7 +33,7 @@ def superseded(view: View) -> list[Manifest]:
             if finished < KEPT:
                 wanted.add(manifest.id)
                 finished += manifest.span is not None
-    return [each for each in view.manifests if not each.pinned and each.id not in wanted]
+    return [each for each in view.manifests if not (each.pinned or each.is_under_way or each.id in wanted)]
 
 
 class Saver:
@@ -96,21 +95,19 @@ class Saver:
         self._rested_at = started + (time.monotonic() - started) * _WORK_PER_SNAPSHOT
 
     def _write(self, store: Store, replay: Replay, good_enough: int) -> None:
-        def is_wanted(view: View) -> bool:
-            # After a switch, this model may hold what `forget` has removed.
-            return view.recipes.get(replay.classifier) == replay.recipe and not any(
-                each.offset >= good_enough
-                and (each.span or time.time() < each.started + _LONGEST_WRITE_SECONDS)
-                for each in view.snapshots_of(replay.classifier, replay.recipe)
-            )
+        name, view = replay.classifier, store.view()
+        rivals = (each for each in view.snapshots_of(name, replay.recipe) if each.span or each.is_under_way)
+        if view.recipes.get(name) != replay.recipe or any(each.offset >= good_enough for each in rivals):
+            return
 
-        if not is_wanted(store.view()):
-            return
+        def is_current() -> bool:
+            """After a switch, this model may hold what `forget` has removed."""
+            return store.view().recipes.get(name) == replay.recipe
+
         data = pack(replay.model)
-        if not is_wanted(view := store.view()):
-            return
-        store.snapshots.write(describe(replay, view, pinned=False), data)
-        store.snapshots.remove(superseded(store.view()))
-        details = {"classifier": replay.classifier, "offset": replay.offset, "bytes": len(data)}
-        log.info("Wrote a snapshot", extra=details)
-        self._report(True)
+        if store.snapshots.write(describe(replay, view, pinned=False), data, is_current):
+            store.snapshots.remove(superseded(store.view()))
+            log.info(
+                "Wrote a snapshot", extra={"classifier": name, "offset": replay.offset, "bytes": len(data)}
+            )
+            self._report(True)

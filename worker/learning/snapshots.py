@@ -6,7 +6,7 @@ So a reader finds the snapshot it wants without reading those that compaction ha
 import hashlib
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from worker.learning.entries import Switch
 
 _LARGEST_CHUNK = 512 * 1024
 _KEY_BYTES = 128
+_LONGEST_WRITE_SECONDS = 60
 
 
 class Bookmark(msgspec.Struct, frozen=True):
@@ -42,6 +43,10 @@ class Manifest(msgspec.Struct, frozen=True):
     partition: int = 0
     chunks: int = 0
     span: Span | None = None  # Where the chunks lie. None until all are written.
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.span is None and abs(time.time() - self.started) < _LONGEST_WRITE_SECONDS
 
     def chunk_keys(self) -> list[bytes]:
         return [f"{self.id}/{number}".encode() for number in range(self.chunks)]
@@ -81,8 +86,12 @@ class Snapshots:
                 manifests.append(msgspec.json.decode(value, type=Manifest))
         return manifests
 
-    def write(self, manifest: Manifest, data: bytes) -> Manifest:
-        """The manifest goes first, so that the chunks of a writer that dies can be found and removed."""
+    def write(self, manifest: Manifest, data: bytes, is_wanted: Callable[[], bool]) -> Manifest | None:
+        """The manifest goes first, so that the chunks of a writer that dies can be found and removed.
+
+        `is_wanted` is asked only then. So either a checkpoint sees this snapshot coming and waits to erase
+        it, or this sees the switch that made it unwanted, and writes no chunk.
+        """
         partition = self._partitions[-1]
         size = min(self._producer.size_limit(self.topic) - _KEY_BYTES, _LARGEST_CHUNK)
         manifest = msgspec.structs.replace(
@@ -93,6 +102,9 @@ class Snapshots:
             chunks=-(-len(data) // max(size, 1)),
         )
         self.describe(manifest)
+        if not is_wanted():
+            self.remove([msgspec.structs.replace(manifest, chunks=0)])
+            return None
         first = self.spans()[partition].end
         for number, key in enumerate(manifest.chunk_keys()):
             self._send(partition, key, data[number * size : (number + 1) * size])

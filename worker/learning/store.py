@@ -176,10 +176,10 @@ class Store:
                 "the list of dropped examples no longer fits in a record: raise max.message.bytes of "
                 f"{self.journal.topic} and {self.snapshots.topic}, or make a checkpoint, which empties it"
             )
-        if self.view().head != view.head:  # Better not to write what another switch may have had erased.
-            raise OvertakenError
-        written = [manifest for draft in drafts for manifest in self._write(view, draft)]
-        offset = self._append(view, switch)
+        wanted = [snapshot for draft in drafts for snapshot in _snapshots_for(draft, view)]
+        writing = (self.snapshots.write(*each, lambda: self.view().head == view.head) for each in wanted)
+        written = list(filter(None, writing))
+        offset = self._append(view, switch) if len(written) == len(wanted) else None
         if offset is None:
             self.snapshots.remove(written)
             raise OvertakenError
@@ -187,23 +187,6 @@ class Store:
             bookmark = Bookmark(switch, offset + 1)
             self.snapshots.describe(msgspec.structs.replace(written[-1], bookmark=bookmark))
         return switch
-
-    def _write(self, view: View, draft: Draft) -> Iterator[Manifest]:
-        replay, recipe = draft.replay, draft.replay.recipe
-        manifest = describe(replay, view, pinned=True)
-        if draft.new_base:
-            is_all = replay.offset == recipe.since
-            base = msgspec.structs.replace(
-                manifest,
-                id=recipe.base,
-                offset=recipe.since,
-                lineage=recipe.lineage(recipe.since),
-                fingerprint=manifest.fingerprint if is_all else recipe.origin,
-            )
-            yield self.snapshots.write(base, draft.new_base)
-            if is_all:
-                return
-        yield self.snapshots.write(manifest, pack(replay.model))
 
     def _append(self, view: View, switch: Switch) -> int | None:
         """Its offset, or None if another won the place after the view's head."""
@@ -219,6 +202,18 @@ class Store:
         except RetryableError as error:
             raise RetryableError(f"{error}; `model history` tells whether the switch was made") from None
         raise RetryableError(f"{self.journal.topic} does not show the switch yet; see `model history`")
+
+
+def _snapshots_for(draft: Draft, view: View) -> Iterator[tuple[Manifest, bytes]]:
+    replay, recipe = draft.replay, draft.replay.recipe
+    manifest = describe(replay, view, pinned=True)
+    if draft.new_base and replay.offset == recipe.since:
+        yield msgspec.structs.replace(manifest, id=recipe.base), draft.new_base
+        return
+    if draft.new_base:
+        base = {"offset": recipe.since, "lineage": recipe.lineage(recipe.since), "fingerprint": recipe.origin}
+        yield msgspec.structs.replace(manifest, id=recipe.base, **base), draft.new_base
+    yield manifest, pack(replay.model)
 
 
 def describe(replay: Replay, view: View, pinned: bool) -> Manifest:
