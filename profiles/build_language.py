@@ -28,11 +28,15 @@ from worker.engine.refined.weights import FRESH, Weights
 from worker.engine.texts import TextBatch
 from worker.engine.training import Trained
 
-CORE = """af ar az be bg bn bs ca cs cy da de el en eo es et eu fa fi fr ga gu he hi hr hu hy id is it ja ka kk
-    ko la lg lt lv mi mk mn mr ms nb nl nn pa pl pt ro ru sk sl sn so sq sr st sv sw ta te th tl tn tr ts uk
-    ur vi xh yo zh zu""".split()
-FURTHER = """ab am as ba bo br ceb ckb cv dv ee ff fo fy gd gl gn ha hsb ht ig ilo jv kab km kn ku ky lb ln lo mg
-    mhr ml mt my ne ny oc om or ps qu rm rw sa sah si sm su tg ti tk tt tw ug uz wo yi""".split()
+CORE = """
+af ar az be bg bn bs ca cs cy da de el en eo es et eu fa fi fr ga gu he hi hr hu hy id is it ja ka
+kk ko la lg lt lv mi mk mn mr ms nb nl nn pa pl pt ro ru sk sl sn so sq sr st sv sw ta te th tl tn
+tr ts uk ur vi xh yo zh zu
+""".split()
+FURTHER = """
+ab am as ba bo br ceb ckb cv dv ee ff fo fy gd gl gn ha hsb ht ig ilo jv kab km kn ku ky lb ln lo mg
+mhr ml mt my ne ny oc om or ps qu rm rw sa sah si sm su tg ti tk tt tw ug uz wo yi
+""".split()
 # No other language here is written in these ones' scripts, so they need few words.
 OWN_SCRIPT = "bo dv el gu hy ka km kn lo ml my or pa si ta te th".split()
 FEW_WORDS = 1500

@@ -30,6 +30,7 @@ SEVERAL_LABELS_PRIOR = np.array([[-1.5, 1.2, 2.5, 3.5, 0, 0, 0], [-3.0, 2.0, 1.0
 FIRMNESS = np.diag([0.5, 0.1, 0.1, 0.1, 0.5, 3.0, 3.0])
 FEW_RECORDS = 300  # Fewer than this mislead by chance, so the prior is held more firmly still.
 RIVAL_SHARE = 0.4  # A match's strength is its merit, less this much of the runner-up's.
+DRIFT = 0.1  # Held-out texts are more like the rest than later ones will be, so high odds shrink by this.
 LEAST_FAMILIARITY = 0.04
 UNFAMILIAR_CONFIDENCE = 0.3  # At most.
 
@@ -96,7 +97,7 @@ class Calibration:
 
     @cached_property
     def _weak_matches(self) -> Floats:
-        """For each label: the strengths at which confidence is at most a half, and no longer held down.
+        """For each label: the strengths at which confidence is that of an unfamiliar text, and is free.
 
         A text on a subject that was never learned matches every label weakly, even where one leads clearly.
         The record has no such texts, so the limit is set where its weakest matches are often wrong.
@@ -110,9 +111,9 @@ class Calibration:
         usual = totals / (np.bincount(labels, minlength=MAX_LABELS) + 5)
         relative = strengths / usual[labels]
         order = np.argsort(relative, kind="stable")
-        weakest = was_right(records[order[: len(order) // 14]])
+        weakest = was_right(records[order[: len(order) // 28]])
         doubtful = np.flatnonzero(np.cumsum(weakest) <= 0.6 * np.arange(1, len(weakest) + 1))
-        limits = relative[order[[doubtful[-1], 2 * doubtful[-1]]]] if len(doubtful) else np.zeros(2)
+        limits = relative[order[[doubtful[-1], doubtful[-1] * 3 // 2]]] if len(doubtful) else np.zeros(2)
         return np.outer(usual, limits)
 
     @cached_property
@@ -223,8 +224,10 @@ def _judge(
         strength = merits[text, 0] - RIVAL_SHARE * merits[text, 1]
         weak, sound = weak_matches[labels[text, 0], 0], weak_matches[labels[text, 0], 1]
         if 0 < strength < sound:
-            rise = (strength - weak) / (weak if strength < weak else sound - weak)
-            most = min(most, (1 + rise) / 2)
+            if strength < weak:
+                most = UNFAMILIAR_CONFIDENCE * strength / weak
+            else:
+                most = min(most, 1 - (1 - UNFAMILIAR_CONFIDENCE) * (sound - strength) / (sound - weak))
         for place in range(merits.shape[1]):
             if merits[text, place] <= 0:
                 most = min(most, UNFAMILIAR_CONFIDENCE)
@@ -233,6 +236,7 @@ def _judge(
             own, logit = _terms(merits, text, place, familiarity[text], log_size), 0.0
             for term in range(TERMS):
                 logit += curves[min(place, 1), term] * own[term]
+            logit -= DRIFT * (logit - 1)
             most = min(1 / (1 + np.exp(-logit)), most, left) if labels[text, place] >= 0 else 0.0
             left -= 0.0 if multi_label else most
             confidences[text, place] = most

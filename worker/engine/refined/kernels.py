@@ -388,6 +388,10 @@ def _solve_one_label(scores: I64, count: int, truth: int, margin: int, rivals: i
         share = min(((shares[i] >> LABEL_BITS) - push) >> 1, MAX_WEIGHT // rivals)
         shares[i] = -share << 16 | _label_of(shares[i])
         total += share
+    # Where more labels than that lie well ahead, the true one must climb past the rest by itself.
+    if taken == rivals:
+        behind = (_next_best(scores, count, best) >> LABEL_BITS) - margin
+        total = max(total, min(behind + margin // 2, MAX_WEIGHT) if behind > margin // 4 else 0)
     shares[0] = total << 16 | truth
 
 

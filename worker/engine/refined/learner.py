@@ -14,9 +14,7 @@ from worker.engine.refined.ngrams import Ngrams
 from worker.engine.refined.weights import Weights
 
 REHEARSALS = 12  # Remembered examples that are solved again after each new one.
-PULL = (
-    16  # A new example also adds itself to its profile, at 1/PULL of the margin, even if it is already right.
-)
+PULL = 16  # Even when already right, a new example adds itself to its profile at 1/PULL of the margin.
 RARITY_BONUS = 24  # In 16ths: how much wider the margin of the rarest labels is.
 
 

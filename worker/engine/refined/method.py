@@ -132,6 +132,7 @@ class Refined:
         return ranking
 
     def learn(self, texts: Cleaned, examples: Sequence[Example], top: int) -> Ranking:
+        self.glance = None  # It would see only a part of what is learned.
         rankings, start = [], 0
         for end, example in enumerate(examples, 1):
             unnamed = [label for label in example.labels if self._needs_names(label, example)]

@@ -166,4 +166,6 @@ def choose_recipe(texts: Cleaned, examples: Sequence[Example], label_count: int,
             np.array([label in example.labels for label, example in zip(best, examples, strict=False)])
         )
     gains, losses = np.sum(right[1] & ~right[0]), np.sum(right[0] & ~right[1])
-    return RICH if gains - losses > max(2.5 * np.sqrt(gains + losses), len(held_out) / 60) else lean
+    # On a small part of the data, the rich recipe has an edge that it loses on the whole.
+    least = max(2.5 * np.sqrt(gains + losses), len(held_out) / 60, 40 * (count < len(examples)))
+    return RICH if gains - losses > least else lean
