@@ -21,8 +21,7 @@ _Parsed = TypeVar("_Parsed")
 # Escaped backslashes and whole pairs are matched only so that the search steps over them.
 _SURROGATE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_NESTING = np.zeros(256, np.int8)
-_NESTING[list(b"[{")], _NESTING[list(b"]}")] = 1, -1
+_TO_STEPS = bytes.maketrans(b'"[{]}', b"\x00\x01\x01\xff\xff")  # 0, +1 and -1 as signed bytes.
 
 
 def check_size(size: int, limit: int = MAX_VALUE_BYTES) -> None:
@@ -67,6 +66,7 @@ def _is_too_deep(value: bytes) -> bool:
     if value.count(b"{") + value.count(b"[") <= MAX_DEPTH:
         return False
     unescaped = value.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
-    in_string = np.logical_xor.accumulate(marks == ord('"'))
-    return bool((_NESTING[marks] * ~in_string).cumsum(dtype=np.int32).max() > MAX_DEPTH)
+    steps = np.frombuffer(unescaped.translate(_TO_STEPS, _NOT_STRUCTURE), np.int8)
+    in_string = np.logical_xor.accumulate(steps == 0)
+    # The sum may overflow, but only after it has passed the limit.
+    return bool((steps * ~in_string).cumsum(dtype=np.int16).max() > MAX_DEPTH)

@@ -1,11 +1,11 @@
 """A worker as a process of its own: logs, health checks and signals around the loop."""
 
-import gc
 import logging
 import threading
 
 from worker.service.health import Health, serving
 from worker.service.logs import configure_logs
+from worker.service.memory import tune_for_batches
 from worker.service.metrics import Metrics
 from worker.service.watchdog import supervise
 from worker.settings.schema import Settings
@@ -22,9 +22,7 @@ def run_process(settings: Settings) -> None:
         from worker.service.loop import Worker
 
         worker = Worker(settings, health, metrics, stop)
-        # A batch makes thousands of short-lived tuples, each of which counts toward a collection.
-        gc.freeze()
-        gc.set_threshold(100_000)
+        tune_for_batches(stop)
         worker.run()
 
     with serving(settings.http, health, metrics.registry) as address:
