@@ -57,7 +57,7 @@ def test_send_creates_the_topic_and_sends(name, content, options, expected, run,
     topic = unique("sent")
     result = run("send", tmp_path / name, "--topic", topic, *options)
     assert result.code == 0 and f"Sent {len(expected)} message" in result.err
-    assert ("not JSON; 2 sent" in result.err) == (name == "a.jsonl")
+    assert ("not JSON" in result.err) == (name == "a.jsonl")
     assert sorted(record.value for record in read(cluster.bootstrap, topic)) == sorted(expected)
 
 

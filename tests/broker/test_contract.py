@@ -9,7 +9,7 @@ from tests.cluster.streams import numbered
 from tests.cluster.waiting import wait_until
 from worker.broker.clients import connect
 from worker.broker.embedded import embedded_cluster
-from worker.broker.port import BrokerError, GapError, NewTopic, Partition, Span
+from worker.broker.port import BrokerError, GapError, NewTopic, Partition, RetryableError, Span
 from worker.broker.topics import ensure_topics, read_range
 from worker.broker.waiting import patiently
 from worker.engine.limits import MAX_TEXT_BYTES
@@ -106,6 +106,26 @@ def test_a_reader_skips_aborted_records_and_passes_markers(broker, opened, new_t
     admin = opened(broker.admin())
     wait_until(lambda: spans_of(admin, topic) == {Partition(topic, 0): Span(0, 4)})
     assert [r.value for r in read_all(broker, opened, topic)] == [b"kept"]
+
+
+def test_a_fenced_producer_can_start_again(client, kafka_settings, opened, new_topic, real_cluster):
+    """A transaction that times out fences its producer in the same way."""
+    topic, broker = new_topic(), connect(kafka_settings(client=client))
+    fenced, newer = opened(broker.producer(transactional=True)), opened(broker.producer(transactional=True))
+    fenced.begin()
+    fenced.send(topic, [None], [b"aborted"])
+    fenced.confirm()
+    newer.abort()
+    with pytest.raises(RetryableError):
+        wait_until(
+            lambda: (
+                fenced.send(topic, [None], [b"refused"]) or (client == "kafka-python" and fenced.confirm())
+            )
+        )
+    fenced.abort()
+    fenced.begin()
+    fenced.send(topic, [None], [b"taken"])
+    fenced.confirm()
 
 
 def test_a_range_ends_where_it_was_told(broker, opened, new_topic, real_cluster):

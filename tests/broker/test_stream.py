@@ -198,6 +198,17 @@ def test_a_successor_ends_the_transaction_left_open(scene):
     assert scene.copies(20) == numbered(20)
 
 
+def test_a_replica_whose_id_is_taken_stops(scene):
+    same = {"static_membership": True, "replica_id": "twin"}
+    first = scene.copier(**same)
+    first.run_until(lambda: first.owned)
+    second = scene.copier(**same)
+    second.run_until(lambda: second.owned)
+    scene.feed(10)
+    with pytest.raises(BrokerError, match=r"same kafka\.replica_id"):
+        first.run_until(lambda: False)
+
+
 def test_offsets_lost_to_retention_are_counted(scene, broker, opened, caplog):
     write(scene.bootstrap, scene.source, numbered(2), keys=[b"k"] * 2)
     first = scene.copier()

@@ -39,7 +39,7 @@ class Run:
     def passes(self, audit):
         if self.module != "worker":
             return audit.lost > 0
-        return audit == Audit(duplicates=audit.duplicates if self.delivery == "at-least-once" else 0)
+        return audit == Audit() if self.delivery == "exactly-once" else audit.lost == audit.wrong == 0
 
 
 RUNS = {

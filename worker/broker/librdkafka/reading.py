@@ -105,7 +105,8 @@ class _Fetching(Client):
 
     def positions(self) -> dict[Partition, int]:
         # librdkafka's position moves past markers, but is unset until the first record.
-        known = ours(self._client.position(theirs(self._next)))
+        with self._trying_to("read positions"):
+            known = ours(self._client.position(theirs(self._next)))
         return {partition: max(offset, known[partition]) for partition, offset in self._next.items()}
 
     def lag(self) -> dict[Partition, int]:
@@ -225,9 +226,10 @@ class Consumer(_Fetching):
                 time.sleep(0.05)
 
     def membership(self) -> object:
-        membership = self._client.consumer_group_metadata()
+        with self._trying_to("commit"):
+            membership, member_id = self._client.consumer_group_metadata(), self._client.memberid()
         # An evicted member has no id, and a broker takes offsets unchecked if they name no member.
-        if not self._member_id or self._client.memberid() != self._member_id:
+        if not self._member_id or member_id != self._member_id:
             raise RetryableError("cannot commit: this replica is no longer in the group")
         return membership
 
@@ -249,7 +251,9 @@ class Consumer(_Fetching):
         fetched = [each for each in self._owned - self._next.keys() if self._watermarks(each)[1] >= 0]
         with suppress(KafkaException):
             self._learn_starts(fetched, timeout=0.5)
-        return super().lag() if self._next else {}
+        with suppress(BrokerError):  # The next poll raises it, where it is handled.
+            return super().lag() if self._next else {}
+        return {}
 
     def _committed(self, partitions: list[Partition], timeout: float | None = None) -> dict[Partition, int]:
         """Waits for open transactions that hold offsets of these partitions."""

@@ -66,16 +66,12 @@ class Writer(Client):
                 queued.extend(map(self._client.produce, repeat(topic), *rest, headers[start:]))
             except BufferError:
                 # Slow output holds the input back. Records time out, so the buffer does empty.
-                self._client.poll(0.02)
-                self._raise_failure()
+                self._hear_reports(topic, 0.02)
             except KafkaException as exception:
-                self._client.poll(0)
-                self._raise_failure()
+                self._hear_reports(topic, 0)  # An earlier failure is the likelier cause.
                 raise self._translate(f"write to {topic}", exception.args[0]) from None
             start += len(queued)
-        with self._trying_to(f"write to {topic}"):
-            self._client.poll(0)
-        self._raise_failure()
+        self._hear_reports(topic, 0)
 
     def confirm(self) -> None:
         """flush() counts a failed delivery as done, so the reports decide."""
@@ -105,6 +101,11 @@ class Writer(Client):
         with suppress(KafkaException, RetryableError):
             self._client.purge(blocking=False)
             within(CLOSE_SECONDS, "close the producer", self._client.close)
+
+    def _hear_reports(self, topic: str, timeout: float) -> None:
+        with self._trying_to(f"write to {topic}"):
+            self._client.poll(timeout)
+        self._raise_failure()
 
     def _note_failure(self, error: KafkaError | None, message: Message) -> None:
         if error is None:
