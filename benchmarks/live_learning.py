@@ -46,9 +46,11 @@ class Deployment(ExitStack):
 
         group = unique("bench")
         self.callback(self._delete_topics, group)
-        self.input, self.output, self.feedback = (
-            create_topic(bootstrap, f"{group}.{role}", PARTITIONS) for role in ("in", "out", "feedback")
-        )
+        self.input = create_topic(bootstrap, f"{group}.in", PARTITIONS)
+        self.output = create_topic(bootstrap, f"{group}.out", PARTITIONS)
+        # kafka-python might give a replica nothing but partitions of feedback.
+        width = 1 if options.client == "kafka-python" else PARTITIONS
+        self.feedback = create_topic(bootstrap, f"{group}.feedback", width)
         self.settings = {
             "kafka": {"bootstrap_servers": bootstrap, "group_id": group, "client": options.client},
             "input": {"topics": [self.input]},
