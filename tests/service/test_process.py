@@ -9,6 +9,7 @@ import urllib.request
 
 import pytest
 
+from tests.cluster.waiting import free_ports
 from worker.errors import WorkerError
 from worker.service.cpus import usable_cpus
 from worker.service.health import Health, serving
@@ -23,6 +24,7 @@ from worker.service.watchdog import supervise
 
 def stuck():
     health.beat()
+    health.takes_work = True
     print("stuck", flush=True)
     threading.Event().wait()
 
@@ -40,6 +42,24 @@ def test_the_watchdog_ends_a_stuck_loop(stall_seconds, reason):
             process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 1
         assert reason in process.stderr.read()
+
+
+def test_without_kafka_it_is_live_but_not_ready_and_stops_cleanly(model_file, start_worker):
+    worker = start_worker(
+        {
+            "kafka": {
+                "bootstrap_servers": f"127.0.0.1:{free_ports(1)[0]}",
+                "group_id": "g",
+                "timeout_seconds": 300,
+            },
+            "input": {"topics": ["in"]},
+            "output": {"topic": "out"},
+            "classifiers": {"topic": {"model": str(model_file)}},
+        }
+    )
+    worker.wait_until(lambda: worker.get("/readyz") == (503, "waiting for Kafka\n"))
+    assert worker.get("/livez")[0] == 200
+    assert worker.stop() == 0
 
 
 def test_health_pages():

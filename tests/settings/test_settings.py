@@ -106,6 +106,10 @@ def test_a_repeated_key_is_refused(load):
     assert "line 7: not valid YAML: this key is given twice" in refusal(load, BASE + "input: {topics: [b]}")
 
 
+def test_a_tab_is_named(load):
+    assert r"line 2: not valid YAML: found character '\t'" in refusal(load, "kafka:\n\tgroup_id: a")
+
+
 def test_a_secret_comes_from_a_file_and_is_never_shown(load, tmp_path):
     (tmp_path / "password").write_text("hunter2-hunter2\n")
     registry = {

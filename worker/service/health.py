@@ -24,14 +24,11 @@ class Health:
     def __init__(self, stall_seconds: float) -> None:
         self.stall_seconds = stall_seconds
         self.waiting_for: str | None = "the models to load"
+        self.takes_work = False  # Until it does, there is nothing to drain.
         self._last_beat: float | None = None
 
     def beat(self) -> None:
         self._last_beat = time.monotonic()
-
-    @property
-    def has_started(self) -> bool:
-        return self._last_beat is not None
 
     @property
     def age(self) -> float:

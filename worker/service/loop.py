@@ -69,7 +69,7 @@ class Worker:
         with ExitStack() as cleanup:
             cleanup.callback(self._stop.set)
             self._files.watch(self._stop)
-            self._health.waiting_for = "Kafka"
+            self._wait_for("Kafka")
             try:
                 patiently(self._prepare_topics, "preparing the topics", self._stop)
             except RetryableError:  # Told to stop while waiting.
@@ -77,6 +77,7 @@ class Worker:
             if self._learner:
                 cleanup.callback(self._learner.close)
                 self._catch_up(self._learner)
+            self._health.takes_work = True
             self._join_group(cleanup)
             while not self._stop.is_set():
                 self.step()

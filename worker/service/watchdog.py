@@ -32,13 +32,13 @@ def supervise(
         last_tick = time.monotonic()
         while not wait([running], _TICK_SECONDS).done:
             now = time.monotonic()
-            if now - last_tick > health.stall_seconds / 2 and health.has_started:
+            if now - last_tick > health.stall_seconds / 2 and health.age:
                 health.beat()  # The whole process was frozen, which is not the loop's fault.
             last_tick = now
             if signals and not stop.is_set():
                 log.info("Stopping")
                 stop.set()
-                if not health.has_started:  # Nothing is in hand, and compiling cannot be interrupted.
+                if not health.takes_work:  # Compiling and connecting cannot be interrupted, and need not end.
                     os._exit(0)
             if signals and now - signals[0] > shutdown_seconds:
                 _give_up("Shutdown took longer than processing.shutdown_seconds", loop_thread)

@@ -94,7 +94,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise UsageError(f"cannot read the settings file {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        problem = re.sub(r" ['\"].{5,}", "", error.problem or "")
+        problem = re.sub(r" ['\"][^'\"]{3}.*", "", error.problem or "")
         raise UsageError(f"{path}, line {line}: not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise UsageError(f"{path} is not YAML text in UTF-8") from None
