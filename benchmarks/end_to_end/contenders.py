@@ -19,7 +19,7 @@ def worker(method="refined", also=(), classifier=(), **sections):
             "classifiers": classifiers | {corpus: {"model": our_model(stage, corpus)} for corpus in also},
             "processing": {},
             "http": {"port": 0},
-            "log": {"level": "warning"},
+            "log": {"level": "error"},
         }
         if workload.format in FORMATS:
             settings["input"] |= {"format": "registry", "registry": {"url": stage.registry_url}}

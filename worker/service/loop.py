@@ -18,7 +18,7 @@ from worker.service.label_watch import LabelWatch
 from worker.service.learner import Learner
 from worker.service.logs import Throttle
 from worker.service.metrics import Metrics
-from worker.service.models import ModelFiles
+from worker.service.models import ModelFiles, warm_up
 from worker.service.pipeline import Pipeline
 from worker.service.tagger import Tagger, unwrapper
 from worker.settings.schema import Settings
@@ -55,7 +55,7 @@ class Worker:
         self._owned: set[Partition] = set()
 
         for name, model in self._files.models.items():
-            model.predict(["Compile the kernels before the group waits for them."])
+            warm_up(model)
             log.info("Loaded a model", extra={"classifier": name, "fingerprint": model.fingerprint})
         for topic in self._topics:
             metrics.records_in.labels(topic)

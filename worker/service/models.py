@@ -20,6 +20,11 @@ def load_models(settings: Settings) -> dict[str, Classifier]:
     return {name: _load(settings, name) for name in settings.classifiers}
 
 
+def warm_up(model: Classifier) -> None:
+    """Compile the kernels now, not while the group waits. A doubtful text goes through more of them."""
+    model.predict(["This sentence is plainly written in English.", "a", ""])
+
+
 def _load(settings: Settings, name: str) -> Classifier:
     classifier, routes = settings.classifiers[name], settings.output.routes
     if classifier.model is None:
@@ -77,7 +82,7 @@ class ModelFiles:
     def _reload(self, name: str) -> bool:
         try:
             model = _load(self._settings, name)
-            model.predict(["Compile any new kernel here, not in the loop."])
+            warm_up(model)
         except Exception as error:
             unforeseen = not isinstance(error, WorkerError)
             log.error(
