@@ -50,17 +50,17 @@ BORROWED = {"zh": {"yue": 0.5, "wuu": 0.5}}  # They bring traditional and rarer 
 UNACCENTED = 0.05  # The weight of each Latin word as typed without its accents.
 
 LONGEST = 5
-GLANCE = Recipe(beginnings=(4,), endings=(4,), words=True, unspaced=(1, 2, 3, 4), prior=True, damped=False)
-RECIPE = replace(GLANCE, sliding=tuple(range(1, LONGEST + 1)))
-DECISIVE_LEAD = 0.75
+GLANCE = Recipe(beginnings=(4,), endings=(4,), words=True, unspaced=(1,), prior=True, damped=False)
+RECIPE = replace(GLANCE, sliding=tuple(range(1, LONGEST + 1)), unspaced=(1, 2, 3, 4))
+DECISIVE_LEAD = 1.4
 STEPS_A_NAT = 32
 UNIT = 2 * STEPS_A_NAT
 
 UNSEEN_CHARACTER = 1e-6
 DISCOUNT, NOVELTY = 0.8, 3.0
-UNSEEN_WORD, WORD_WEIGHT = 1e-5, 1.5
+UNSEEN_WORD, WORD_WEIGHT = 5e-5, 3.0
 UNSEEN_EDGE, EDGE_WEIGHT = 3e-5, 0.3
-LEAST_WEIGHT = 0.3  # In nats. Smaller weights of long n-grams are left out, to keep the file small.
+LEAST_WEIGHT = 0.27  # In nats. Smaller weights of long n-grams are left out, to keep the file small.
 
 KEY_ROWS = "qwertyuiop asdfghjkl zxcvbnm azerty qwertz йцукенгшщзх фывапролджэ ячсмитьбю".split()
 NOISE_KEY, NOISE_OTHER_LETTER, NOISE_SPACE = -3.8, -7.0, -2.0  # Log-probabilities.

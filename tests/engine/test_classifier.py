@@ -1,6 +1,7 @@
 import doctest
 import pickle
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -217,3 +218,8 @@ def test_info_names_leading_ngrams_and_the_nearest_profiles():
 
 def test_a_model_can_be_sent_to_another_process(small):
     assert pickle.loads(pickle.dumps(small)).fingerprint == small.fingerprint
+
+
+def test_the_example_in_the_docs():
+    result = doctest.testfile(str(Path(__file__).parents[2] / "docs/python.md"), module_relative=False)
+    assert (result.failed, result.attempted) == (0, 6)

@@ -13,6 +13,9 @@ from numba.extending import intrinsic
 BUCKET_KEYS = 8
 PAIR_LANES = 16
 FOLD_LANES = 16
+HASH_LANES = 8
+# The running hash is the XOR of each character times SPREAD, rotated right by TURN times its place.
+SPREAD, TURN = 0x9E3779B97F4A7C15, 13
 BLANK_OUT, KEEP, STOP = range(3)
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
@@ -31,12 +34,22 @@ def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
     )
 
 
+def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
+    function_type = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), arguments)
+
+
+def _compress(builder: Any, values: Any, flags: Any) -> Any:
+    """The flagged values, moved to the front."""
+    name = f"llvm.experimental.vector.compress.v{values.type.count}i32"
+    return _call(builder, name, values.type, [values, flags, values.type(ir.Undefined)])
+
+
 def _prefetch(_typing: Any, array: Any, _index: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         address = _address(context, builder, array, arguments[0], arguments[1], _I8)
-        function_type = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
-        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # To read, into every cache, as data.
+        to_read, into_every_cache, as_data = _I32(0), _I32(3), _I32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, to_read, into_every_cache, as_data])
 
     return types.void(array, types.int64), generate
 
@@ -134,12 +147,7 @@ def _fold_ascii(
         folded = builder.zext(
             builder.select(kept_flags, builder.select(letter_flags, lowered, block), each(32)), wide
         )
-        compress = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(wide, [wide, flags, wide]),
-            "llvm.experimental.vector.compress.v16i32",
-        )
-        packed = builder.call(compress, [folded, written_flags, wide(ir.Undefined)])
+        packed = _compress(builder, folded, written_flags)
         builder.store(packed, _address(context, builder, chars, target, to, wide), align=4)
         last_kept = builder.and_(builder.lshr(after_kept, taken), _I32(1))
         results = [builder.zext(value, _I64) for value in (taken, builder.ctpop(written), last_kept)]
@@ -149,6 +157,46 @@ def _fold_ascii(
     return numbers(data, types.int64, types.int64, actions, types.int64, chars, types.int64), generate
 
 
+def _hash_block(
+    _typing: Any, chars: Any, _first: Any, _at: Any, _carry: Any, hashes: Any, spaces: Any, _count: Any
+) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source, first, at, carry, hash_array, space_array, count = arguments
+        narrow, wide = ir.VectorType(_I32, HASH_LANES), ir.VectorType(_I64, HASH_LANES)
+        block = builder.load(
+            _address(context, builder, chars, source, builder.add(first, at), narrow), align=4
+        )
+        places = builder.add(_broadcast(builder, at, HASH_LANES), narrow(list(range(HASH_LANES))))
+
+        spread = builder.mul(builder.zext(block, wide), wide([SPREAD] * HASH_LANES))
+        turns = builder.zext(builder.mul(places, narrow([TURN] * HASH_LANES)), wide)
+        running = _call(builder, "llvm.fshr.v8i64", wide, [spread, spread, turns])
+        for shift in 1, 2, 4:
+            earlier = narrow([lane - shift if lane >= shift else HASH_LANES for lane in range(HASH_LANES)])
+            running = builder.xor(running, builder.shuffle_vector(running, wide(None), earlier))
+        carried = builder.shuffle_vector(
+            builder.insert_element(wide(None), carry, _I32(0)), wide(None), narrow(None)
+        )
+        target = _address(context, builder, hashes, hash_array, builder.add(at, _I64(1)), wide)
+        builder.store(builder.xor(running, carried), target, align=8)
+
+        is_space = builder.icmp_unsigned("==", block, narrow([32] * HASH_LANES))
+        found = _compress(builder, places, is_space)
+        builder.store(found, _address(context, builder, spaces, space_array, count, narrow), align=4)
+        results = [
+            builder.xor(carry, builder.extract_element(running, _I32(HASH_LANES - 1))),
+            builder.add(count, builder.zext(builder.ctpop(builder.bitcast(is_space, _I8)), _I64)),
+        ]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    number = types.int64
+    return types.UniTuple(number, 2)(chars, number, number, number, hashes, spaces, number), generate
+
+
+# hash_block(chars, first, at, carry, hashes, spaces, count) takes in the 8 characters from first + at: it
+# extends the running hash into hashes[at + 1:] and lists the spaces in spaces[count:]. Gives the new carry
+# and count.
+hash_block = intrinsic(_hash_block)
 # fold_ascii(data, at, count, actions, in_word, chars, to) lower-cases up to `count` of 16 bytes into
 # chars[to:], with one space for each run of others. `actions` says what to do at capitals, digits and
 # punctuation; it always stops at markup and non-ASCII. Gives the bytes taken, the characters written, and

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from worker.engine.characters import IDEOGRAPHIC, SPACE, UNSPACED, characters
 from worker.engine.cleaning import Cleaned
 from worker.engine.compiled import I32, I64, U8, U32, U64, bounds_of, kernel, part, signed, u
+from worker.engine.vectors import HASH_LANES, SPREAD, TURN, hash_block
 
 LONGEST = 16  # Of an n-gram that slides, or that is a word's beginning or ending.
 MOST_TO_LEARN = 4096
@@ -18,8 +19,7 @@ DAMPED = np.array(
     [0, 64, 108, 134, 153, 167, 179, 189, 197, 205, 211, 217, 223, 228, 233, 237, 241, 245, 249, 252, 255],
     np.uint8,
 )
-SPREAD = np.uint64(0x9E3779B97F4A7C15)
-MIX = np.uint64(0xD6E8FEB86659FD93)
+MIX = u(0xD6E8FEB86659FD93)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Recipe:
     prior: bool = (
         False  # Whether every text has one n-gram in common, whose weights are the labels' head starts.
     )
+    edges_up_to: int = 1 << 30  # How many of a text's words give their beginnings and endings.
     damped: bool = True  # Whether repeats count by their logarithm, or in full.
 
     def __post_init__(self) -> None:
@@ -53,13 +54,22 @@ class Recipe:
         # A word and its space give at most one n-gram of each length for each character, a word and a pair.
         most_a_character = 1 + max(len(self.unspaced), len(self.ideographic), sum(map(len, sets[:3])))
         return np.array(
-            [*masks, self.words, self.pairs, self.sliding_up_to, self.prior, self.damped, most_a_character],
+            [
+                *masks,
+                self.words,
+                self.pairs,
+                self.sliding_up_to,
+                self.edges_up_to,
+                self.prior,
+                self.damped,
+                most_a_character,
+            ],
             np.int64,
         )
 
 
 SLIDING, BEGINNINGS, ENDINGS, UNSPACED_SLIDING, IDEOGRAPHIC_SLIDING = range(5)
-WORDS, PAIRS, SLIDING_UP_TO, PRIOR, IS_DAMPED, MOST_A_CHARACTER = range(5, 11)
+WORDS, PAIRS, SLIDING_UP_TO, EDGES_UP_TO, PRIOR, IS_DAMPED, MOST_A_CHARACTER = range(5, 12)
 
 
 class Ngrams(NamedTuple):
@@ -124,7 +134,7 @@ def _span(start: int, end: int, slides: int) -> int:
 def _key(hashes: U64, span: int) -> int:
     """The hash of any span follows from the running hashes at its two ends. No key is 0."""
     start, end = span >> 32, (span & 0xFFFFFFFF) >> 1
-    value = hashes[u(end)] ^ _rotate(hashes[u(start)], 13 * (end - start))
+    value = _rotate(hashes[u(end)] ^ hashes[u(start)], TURN * (end - 1))
     value = (value ^ (value >> u(32)) ^ u(span & 1)) * MIX
     return max(signed(value >> u(32)), 1)
 
@@ -132,14 +142,14 @@ def _key(hashes: U64, span: int) -> int:
 @part
 def _scan(chars: U32, first: int, size: int, hashes: U64, spaces: I32) -> int:
     """Fills in the running hash and the places of the spaces, and gives the number of words."""
-    running: Any = u(0)
-    count = 0
-    hashes[0] = running
-    for i in range(size):
-        char = chars[u(first + i)]
-        running = _rotate(running, 13) ^ (u(char) * SPREAD)
-        hashes[u(i + 1)] = running
-        spaces[u(count)] = i
+    running, count, hashes[0] = 0, 0, 0
+    whole_blocks = size - size % HASH_LANES
+    for at in range(0, whole_blocks, HASH_LANES):
+        running, count = hash_block(chars, first, at, running, hashes, spaces, count)
+    for at in range(whole_blocks, size):
+        char = chars[u(first + at)]
+        hashes[u(at + 1)] = hashes[u(at)] ^ _rotate(u(char) * u(SPREAD), -TURN * at)
+        spaces[u(count)] = at
         count += char == SPACE
     return count - 1
 
@@ -191,7 +201,7 @@ def _choose(chars: U32, first: int, spaces: I32, words: int, recipe: I64, script
             break
         for side in range(BEGINNINGS, ENDINGS + 1):
             if recipe[side] >> length & 1:
-                for i in range(spaced):
+                for i in range(min(spaced, recipe[EDGES_UP_TO])):
                     word = spaces[u(edges + i)]
                     start, end = signed(spaces[u(word)]), signed(spaces[u(word + 1)]) + 1
                     at = start if side == BEGINNINGS else end - length
@@ -207,17 +217,17 @@ def _scratch(bounds: I64, recipe: I64) -> tuple[U64, I32, I64]:
     for text in range(len(bounds) - 1):
         longest = max(longest, bounds[text + 1] - bounds[text])
     spans = np.empty(longest * recipe[MOST_A_CHARACTER] + 1, np.int64)
-    return np.empty(longest + 1, np.uint64), np.empty(longest + 3, np.int32), spans
+    return np.empty(longest + 1, np.uint64), np.empty(longest + HASH_LANES, np.int32), spans
 
 
 @part
-def _tally(hashes: U64, spans: I64, count: int, tallies: I64) -> int:
+def _tally(hashes: U64, spans: I64, count: int, tallies: I64, slots: I32) -> int:
     """Replaces the spans with their distinct keys, each as key << 24 | repeats, and gives their number.
 
     `tallies` is a hash table, which is left empty again.
     """
     mask = 1023
-    while mask < 8 * count and mask < len(tallies) - 1:
+    while mask < 5 * count and mask < len(tallies) - 1:
         mask = mask * 2 + 1
     for i in range(count):
         spans[u(i)] = _key(hashes, spans[u(i)])
@@ -230,10 +240,10 @@ def _tally(hashes: U64, spans: I64, count: int, tallies: I64) -> int:
             slot = (slot + 1) & mask
             tally = tallies[u(slot)]
         tallies[u(slot)] = (tally | key << 24) + 1
-        spans[u(distinct)] = slot
+        slots[u(distinct)] = slot
         distinct += tally == 0
     for i in range(distinct):
-        slot = spans[u(i)]
+        slot = slots[u(i)]
         spans[u(i)], tallies[u(slot)] = tallies[u(slot)], 0
     return distinct
 
@@ -241,10 +251,7 @@ def _tally(hashes: U64, spans: I64, count: int, tallies: I64) -> int:
 @kernel
 def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8, I64]:
     hashes, spaces, spans = _scratch(bounds, recipe)
-    slots = 1024
-    while slots < min(2 * len(spans), 1 << 24):
-        slots *= 2
-    tallies = np.zeros(slots, np.int64)
+    tallies, slots = np.zeros(4096, np.int64), np.empty(len(spans), np.int32)
     room = len(chars) * recipe[MOST_A_CHARACTER]
     keys, amounts, key_bounds = (
         np.empty(room, np.uint32),
@@ -254,9 +261,10 @@ def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8
     n = 0
     for text in range(len(bounds) - 1):
         words = _scan(chars, bounds[text], bounds[text + 1] - bounds[text], hashes, spaces)
-        distinct = _tally(
-            hashes, spans, _choose(chars, bounds[text], spaces, words, recipe, scripts, spans), tallies
-        )
+        count = _choose(chars, bounds[text], spaces, words, recipe, scripts, spans)
+        while len(tallies) < min(2 * count, 1 << 24):
+            tallies = np.zeros(4 * len(tallies), np.int64)
+        distinct = _tally(hashes, spans, count, tallies, slots)
         most_repeats = 255
         for i in range(distinct):
             keys[u(n + i)] = spans[u(i)] >> 24

@@ -19,6 +19,7 @@ from worker.engine.refined import kernels
 from worker.engine.refined.kernels import BUCKET_CELLS, Rows
 from worker.engine.vectors import BUCKET_KEYS
 
+CACHE_LINE, HUGE_PAGE = 64, 2 << 20
 OVERREAD = 32  # Vector loads run past the last row by fewer cells than this.
 
 
@@ -101,9 +102,14 @@ def build(content: Content, label_count: int, unknown_importance: int, growth: i
             row_count * 3 // 2 + growth,
             cell_count * 3 // 2 + 2 * (growth + 1) * (width + 64),
         )
-    cells = np.zeros(cell_count + OVERREAD, np.int32)
+    cells = _aligned_zeros(cell_count + OVERREAD, np.int32)
     cells[0] = unknown_importance
-    rows = Rows(_aligned_zeros((row_count // 4 + 1) * BUCKET_CELLS), cells, state, np.zeros(width, np.int64))
+    rows = Rows(
+        _aligned_zeros((row_count // 4 + 1) * BUCKET_CELLS, np.uint32),
+        cells,
+        state,
+        np.zeros(width, np.int64),
+    )
     kernels.fill(rows, *content)
     return rows
 
@@ -116,13 +122,15 @@ def content_of(rows: Rows) -> Content:
 
 def copy(rows: Rows) -> Rows:
     """Without the spare room, which the next change makes again."""
-    buckets = _aligned_zeros(len(rows.buckets))
+    buckets = _aligned_zeros(len(rows.buckets), np.uint32)
     buckets[:] = rows.buckets
     cells = rows.cells[: rows.state[kernels.USED_CELLS] + OVERREAD].copy()
     return Rows(buckets, cells, rows.state.copy(), rows.squares.copy())
 
 
-def _aligned_zeros(size: int) -> U32:
-    padded = np.zeros(size + BUCKET_CELLS, np.uint32)
-    start = -padded.ctypes.data % 64 // 4
+def _aligned_zeros(size: int, dtype: type[np.integer[Any]]) -> Any:
+    """A large array starts on a huge page, which spares most lookups a walk of the page tables."""
+    alignment = HUGE_PAGE if size * 4 > HUGE_PAGE // 4 else CACHE_LINE
+    padded = np.zeros(size + alignment // 2, dtype)
+    start = -padded.ctypes.data % alignment // 4
     return padded[start : start + size]

@@ -23,7 +23,7 @@ RARITY_BONUS = 6  # In 16ths; see `margin`.
 LARGE_VOCABULARY = 400_000  # Above this, n-grams that occur in one text only are left out.
 
 # Most texts are told apart as well by word beginnings as by every n-gram, with a third of the lookups.
-LEAN = Recipe(beginnings=(5,), words=True, pairs=48)
+LEAN = Recipe(beginnings=(5,), edges_up_to=160, words=True, pairs=48)
 LEAN_FOR_SHORT = Recipe(beginnings=(4, 6), words=True, pairs=48)
 SHORT = 120  # Characters in the median text.
 RICH = Recipe(sliding=(3, 4), beginnings=(6,), words=True, pairs=48)
