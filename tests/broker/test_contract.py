@@ -74,6 +74,14 @@ def test_the_largest_text_makes_the_round_trip(broker, opened, new_topic, real_c
     assert [r.value for r in read_all(broker, opened, topic)] == values
 
 
+def test_a_backlog_of_large_records_comes_in_bounded_batches(broker, opened, new_topic, real_cluster):
+    topic = new_topic()
+    write(real_cluster.bootstrap, topic, [b"x" * 100_000] * 400)
+    batches = read_range(opened(broker.reader()), {Partition(topic, 0): Span(0, 400)})
+    sizes = [len(batch) for batch in batches]
+    assert sum(sizes) == 400 and max(sizes) <= 101
+
+
 def test_only_records_over_the_topics_limit_are_left_out(broker, opened, new_topic, real_cluster):
     topic, producer = new_topic(max_message_bytes=5000), opened(broker.producer())
     limit = producer.size_limit(topic)

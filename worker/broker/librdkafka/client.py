@@ -26,15 +26,11 @@ _CLOCK_SKEW_SECONDS = 10
 _ENDS_CONNECTING = ("TLS", "SASL_AUTHENTICATION_FAILED", "FENCED_INSTANCE_ID")
 # A connection that drops while signing in, or while renewing a session, has the code of a refusal too.
 _SIGN_IN_INTERRUPTED = re.compile(r"Local: |Disconnected|Failed to acquire|not valid in current SASL state")
-
-
-def _drop_expected(record: logging.LogRecord) -> bool:
-    """One set of properties serves all clients, so each warns of the other kinds' properties."""
-    return "will be ignored by this" not in record.getMessage()
-
+# One set of properties serves every kind of client, and a new producer waits for the old one's transaction.
+_ROUTINE_WARNINGS = re.compile(r"will be ignored by this|concurrent operation on the same transaction")
 
 _log = logging.getLogger("librdkafka")
-_log.addFilter(_drop_expected)
+_log.addFilter(lambda record: not _ROUTINE_WARNINGS.search(record.getMessage()))
 
 
 class Client:

@@ -19,6 +19,7 @@ from worker.broker.waiting import within
 log = logging.getLogger(__name__)
 
 _BATCH_RECORDS = 5000
+_BATCH_BYTES = 1 << 20
 _LOST_HEADERS = ("ngram-worker.headers-lost", b"the name of a header was not UTF-8")
 _UNREADABLE = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
 _OPTIONS = {
@@ -95,6 +96,7 @@ class _Fetching(Client):
     def __init__(self, connection: Connection, options: Mapping[str, Any]) -> None:
         super().__init__(connection)
         self._options = {**_OPTIONS, "socket.timeout.ms": connection.timeout_ms, **options}
+        self._batch_records = 100
         # For each partition, the next offset to be polled, where known.
         self._next: dict[Partition, int] = {}
 
@@ -127,11 +129,14 @@ class _Fetching(Client):
     def _fetch(self, timeout: float) -> tuple[list[Message], list[Message]]:
         """Records, and errors in the shape of records."""
         with self._trying_to("read"):
-            messages = self._client.consume(_BATCH_RECORDS, 0)
+            messages = self._client.consume(self._batch_records, 0)
             # With a timeout, consume() would wait for a full batch.
             if not messages and timeout and (first := self._client.poll(timeout)) is not None:
-                messages = [first, *self._client.consume(_BATCH_RECORDS, 0)]
+                messages = [first, *self._client.consume(self._batch_records, 0)]
         self._raise_refusal()
+        if messages:  # consume() counts records, so aim at a size by the size of the last ones.
+            fitting = _BATCH_BYTES * len(messages) // (sum(map(len, messages)) + 1)
+            self._batch_records = min(fitting + 1, _BATCH_RECORDS)
         if not any(map(Message.error, messages)):
             return messages, []
         return [each for each in messages if not each.error()], [each for each in messages if each.error()]
