@@ -29,6 +29,7 @@ ONE_LABEL_PRIOR = np.array([[-0.7, 2.5, 3.8, 0, 0, 0, 0.2]] * 2)
 SEVERAL_LABELS_PRIOR = np.array([[-1.5, 1.2, 2.5, 3.5, 0, 0, 0], [-3.0, 2.0, 1.0, 9.0, 0, 0, 0]])
 FIRMNESS = np.diag([0.5, 0.1, 0.1, 0.1, 0.5, 3.0, 3.0])
 FEW_RECORDS = 300  # Fewer than this mislead by chance, so the prior is held more firmly still.
+WEAK_SHARE = 1 / 28  # At most this much of the record counts as weak matches.
 RIVAL_SHARE = 0.4  # A match's strength is its merit, less this much of the runner-up's.
 DRIFT = 0.1  # Held-out texts are more like the rest than later ones will be, so high odds shrink by this.
 LEAST_FAMILIARITY = 0.04
@@ -111,7 +112,9 @@ class Calibration:
         usual = totals / (np.bincount(labels, minlength=MAX_LABELS) + 5)
         relative = strengths / usual[labels]
         order = np.argsort(relative, kind="stable")
-        weakest = was_right(records[order[: len(order) // 28]])
+        # A long text is weak for many reasons, and held-out ones share passages with the rest.
+        share = WEAK_SHARE * min(1, 64 / max(np.median(records[:, SIZE]), 1))
+        weakest = was_right(records[order[: int(len(order) * share)]])
         doubtful = np.flatnonzero(np.cumsum(weakest) <= 0.6 * np.arange(1, len(weakest) + 1))
         limits = relative[order[[doubtful[-1], doubtful[-1] * 3 // 2]]] if len(doubtful) else np.zeros(2)
         return np.outer(usual, limits)

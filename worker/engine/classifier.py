@@ -175,9 +175,8 @@ class Classifier:
 
             def judge(piece: Cleaned) -> tuple[Any, ...]:
                 ranking = self._profiles.rank(piece, places, allowed)
-                return *ranking, *self._calibration.judge(
-                    ranking, piece.bounds, min_confidence, self._can_tell
-                )
+                verdicts = self._calibration.judge(ranking, piece.bounds, min_confidence, len(allowed) >= 2)
+                return *ranking, *verdicts
 
             pieces = batch.map(judge, self.rules, threads)
             *ranking, confidences, reasons = (
@@ -212,9 +211,8 @@ class Classifier:
         lessons = []
         for start in range(0, len(checked), LESSONS_A_TURN):
             turn = checked[start : start + LESSONS_A_TURN]
-            cleaned = TextBatch([b"" if isinstance(one, Lesson) else one.text for one in turn]).cleaned(
-                self.rules
-            )
+            batch = TextBatch([b"" if isinstance(one, Lesson) else one.text for one in turn])
+            cleaned = batch.cleaned(self.rules)
             with self._lock.alone():
                 lessons += self._learn_turn(turn, cleaned)
                 self._refresh()
@@ -252,15 +250,13 @@ class Classifier:
     def _learn_turn(self, turn: Sequence[Checked | Lesson], cleaned: Cleaned) -> list[Lesson]:
         lessons: list[Lesson] = []
         examples: dict[int, Example] = {}
-        telling = []  # A run of one label is always guessed right, and says nothing of confidence.
+        telling = []  # Which examples test the confidence. In a run of one label, all are guessed right.
         for place, one in enumerate(turn):
             if isinstance(one, Lesson):
                 lessons.append(one)
                 continue
-            seen, earlier = (
-                Seen(one.digest, self._labels.add(one.labels)),
-                self._window.seen.get(one.identity),
-            )
+            seen = Seen(one.digest, self._labels.add(one.labels))
+            earlier = self._window.seen.get(one.identity)
             if seen == earlier:
                 lessons.append(Lesson("repeat"))
                 continue
@@ -288,10 +284,8 @@ class Classifier:
         return lessons
 
     def _refresh(self) -> None:
-        if getattr(self, "labels", None) is not self._labels.names:
-            self.labels: tuple[str, ...] = self._labels.names
-            self._every_label = np.ones(len(self.labels), np.bool_)
-        self._can_tell = len(self.labels) >= 2
+        self.labels = self._labels.names
+        self._every_label = np.ones(len(self.labels), np.bool_)
         summary = self.method, self.multi_label, self.labels, self._window.digest
         content = ascii(summary).encode() + self._profiles.digest() + self._calibration.digest
         self.fingerprint = hashlib.sha256(content).hexdigest()[:12]
