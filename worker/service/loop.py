@@ -17,6 +17,7 @@ from worker.service.health import Health
 from worker.service.label_watch import LabelWatch
 from worker.service.learner import Learner
 from worker.service.logs import Throttle
+from worker.service.memory import Allocator
 from worker.service.metrics import Metrics
 from worker.service.models import ModelFiles, warm_up
 from worker.service.pipeline import Pipeline
@@ -53,6 +54,7 @@ class Worker:
         self._topics = [*settings.input.topics, *filter(None, [settings.feedback.topic])]
         self._reports, self._warnings = Throttle(_REPORT_SECONDS), Throttle(10)
         self._owned: set[Partition] = set()
+        self._allocator = Allocator()
 
         for name, model in self._files.models.items():
             warm_up(model)
@@ -175,3 +177,4 @@ class Worker:
         for partition, lag in lags.items():
             self._metrics.lag.labels(*partition).set(lag)
         self._owned = set(lags)
+        self._allocator.follow(sum(lags.values()))

@@ -3,29 +3,35 @@
 import ctypes
 import gc
 import platform
-import threading
+
+from worker.service.logs import Throttle
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_TRIM_SECONDS = 3
+_BACKLOG_RECORDS = 1000
 
 
-def tune_for_batches(stop: threading.Event) -> None:
-    """Call once the models are loaded and the kernels compiled."""
+def relax_collector() -> None:
+    """A batch makes thousands of short-lived tuples, each of which counts toward a collection."""
     gc.collect()
     gc.freeze()
-    # A batch makes thousands of short-lived tuples, each of which counts toward a collection.
     gc.set_threshold(100_000)
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    # By default each batch's buffers go back to the system, and the next pays for them in page faults.
-    libc.mallopt(_M_MMAP_THRESHOLD, 12 << 20)
-    libc.mallopt(_M_TRIM_THRESHOLD, 16 << 20)
 
-    def keep_trimming() -> None:
-        """What a backlog, a snapshot or the compiler left behind would otherwise stay resident for good."""
-        libc.malloc_trim(0)
-        while not stop.wait(_TRIM_SECONDS):
-            libc.malloc_trim(0)
 
-    threading.Thread(target=keep_trimming, name="trim", daemon=True).start()
+class Allocator:
+    """Keeps freed memory during a backlog, where each batch would otherwise fault its pages in anew.
+
+    At other times it returns all that it can: what a backlog, a snapshot or the compiler left behind.
+    """
+
+    def __init__(self) -> None:
+        self._libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+        self._trims = Throttle(3)
+
+    def follow(self, lag: int) -> None:
+        if self._libc is None:
+            return
+        in_backlog = lag > _BACKLOG_RECORDS
+        self._libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20 if in_backlog else 1 << 20)
+        self._libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20 if in_backlog else 1 << 20)
+        if not in_backlog and self._trims.allows():
+            self._libc.malloc_trim(0)

@@ -5,7 +5,7 @@ import threading
 
 from worker.service.health import Health, serving
 from worker.service.logs import configure_logs
-from worker.service.memory import tune_for_batches
+from worker.service.memory import relax_collector
 from worker.service.metrics import Metrics
 from worker.service.watchdog import supervise
 from worker.settings.schema import Settings
@@ -22,7 +22,7 @@ def run_process(settings: Settings) -> None:
         from worker.service.loop import Worker
 
         worker = Worker(settings, health, metrics, stop)
-        tune_for_batches(stop)
+        relax_collector()
         worker.run()
 
     with serving(settings.http, health, metrics.registry) as address:
