@@ -22,12 +22,12 @@ WINDOW = 256  # Examples learned one at a time join the record in windows of thi
 # Columns of a record: a bit for each leading label that was right, the first of them, the text's familiarity
 # and size, and from MERITS on the merit of each.
 RIGHT, LABEL, FAMILIARITY, SIZE, MERITS = range(5)
-TERMS = 7  # Listed in `_terms`.
+TERMS = 8  # Listed in `_terms`.
 
 # The curves before any evidence, for the first label and for the others, and how firmly each term is held.
-ONE_LABEL_PRIOR = np.array([[-0.7, 2.5, 3.8, 0, 0, 0, 0.2]] * 2)
-SEVERAL_LABELS_PRIOR = np.array([[-1.5, 1.2, 2.5, 3.5, 0, 0, 0], [-3.0, 2.0, 1.0, 9.0, 0, 0, 0]])
-FIRMNESS = np.diag([0.5, 0.1, 0.1, 0.1, 0.5, 3.0, 3.0])
+ONE_LABEL_PRIOR = np.array([[-0.7, 2.5, 3.8, 0, 0, 0, 0.2, 8.0]] * 2)
+SEVERAL_LABELS_PRIOR = np.array([[-1.5, 1.2, 2.5, 3.5, 0, 0, 0, 8.0], [-3.0, 2.0, 1.0, 9.0, 0, 0, 0, 8.0]])
+FIRMNESS = np.diag([0.5, 0.1, 0.1, 0.1, 0.5, 3.0, 3.0, 0.1])
 FEW_RECORDS = 300  # Fewer than this mislead by chance, so the prior is held more firmly still.
 WEAK_SHARE = 1 / 28  # At most this much of the record counts as weak matches.
 RIVAL_SHARE = 0.4  # A match's strength is its merit, less this much of the runner-up's.
@@ -184,7 +184,9 @@ def _fit(terms: Floats, right: I32, prior: Floats) -> Floats:
 def _terms(merits: Floats, text: int, place: int, familiarity: float, log_size: float) -> tuple[float, ...]:
     merit = merits[text, place]
     lead = merit - merits[text, 0 if place else 1]
-    return 1.0, lead, np.sign(lead) * np.sqrt(abs(lead)), merit, familiarity, log_size, lead * log_size
+    root = np.sign(lead) * np.sqrt(abs(lead))
+    strangeness = min(familiarity - 0.3, 0.0)  # What keeps a small model from being sure of a chance match.
+    return 1.0, lead, root, merit, familiarity, log_size, lead * log_size, strangeness
 
 
 @part
