@@ -113,3 +113,11 @@ def test_model_import(command, tmp_path):
     assert command("model", "import", tmp_path, "-o", tmp_path / "m.ngm").code == 0
     predictions = Classifier.load(tmp_path / "m.ngm").predict(["the", "und"], min_confidence=0)
     assert [each.label for each in predictions] == ["en", "de"]
+
+
+def test_no_label_may_apply_but_an_empty_cell_is_a_mistake(command, tmp_path):
+    rows = "text,labels\nrefund my invoice,billing\nthe app crashes,bug\nnice weather,{}\n"
+    arguments = "train", "-", "-o", tmp_path / "model.ngm", "--multi-label"
+    assert "3 examples of 2 labels" in command(*arguments, stdin=rows.format("[]")).err
+    refused = command(*arguments, stdin=rows.format(""))
+    assert refused.code == 1 and "line 4" in refused.err and "write []" in refused.err

@@ -140,15 +140,19 @@ class _Labels:
         labels = _distinct(
             check_label(name) for value in values for name in self._names(value) if name.strip()
         )
-        if not labels:
+        if not labels and not self._multi_label:
             raise UsageError("the label is missing")
+        if not labels and not any(
+            value == [] or (isinstance(value, Cell) and value.strip() == "[]") for value in values
+        ):
+            raise UsageError("the labels are missing; write [] where none applies")
         if len(labels) > 1 and not self._multi_label:
             raise DataError(f"{place}: this text has {len(labels)} labels, {_NEEDS_MULTI_LABEL}")
         for label in labels:
             self._first_place.setdefault(label_key(label), place)
         if len(self._first_place) > MAX_LABELS:
             raise DataError(f"{place}: more than {MAX_LABELS:,} different labels. Is --label-column right?")
-        if not self._separator and any(isinstance(value, Cell) for value in values):
+        if labels and not self._separator and any(isinstance(value, Cell) for value in values):
             self._cells.setdefault(labels[0], place)
         return labels
 

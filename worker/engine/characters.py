@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from worker.engine.compiled import I64, U8, U32, Bools
-from worker.engine.vectors import KEEP, STOP
+from worker.engine.vectors import BLANK_OUT, KEEP, STOP
 
 TABLES_FILE = Path(__file__).with_name("unicode.npz")
 CODES = 0x32400  # No letter lies above this.
@@ -59,12 +59,8 @@ def characters(rules: Rules) -> Characters:
     simple[involved[folded]] = 0
     simple[tables["folded_codes"][folds[:, 1] > 0]] = 0
 
-    has_apostrophes_only = kept[APOSTROPHE] and not kept[PUNCTUATION]
-    ascii_actions = (
-        KEEP,
-        int(kept[DIGIT]) * KEEP,
-        STOP if has_apostrophes_only else int(kept[PUNCTUATION]) * KEEP,
-    )
+    digits, punctuation = (KEEP if kept[kind] else BLANK_OUT for kind in (DIGIT, PUNCTUATION))
+    ascii_actions = KEEP, digits, STOP if kept[APOSTROPHE] != kept[PUNCTUATION] else punctuation
     for_language = rules == "language"
     return Characters(
         (STOP,) * 3 if for_language else ascii_actions, simple, kept=kept, for_language=for_language, **tables

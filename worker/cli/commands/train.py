@@ -58,8 +58,6 @@ def train(
             skip_ranks=skip_ranks,
             progress=progress,
         )
-    if len(model.labels) == 1:
-        note(f"Every example has the label {model.labels[0]!r}: the model abstains until it learns a second.")
     model.save(output)
     note(
         f"Trained {method} on {len(examples):,} examples of {len(model.labels):,} labels."

@@ -13,8 +13,8 @@ from worker.engine.vectors import HASH_LANES, SPREAD, TURN, hash_block
 
 LONGEST = 16  # Of an n-gram that slides, or that is a word's beginning or ending.
 MOST_TO_LEARN = 4096
-ONCE = 64  # The amount of an n-gram that occurs once, where repeats are damped.
-# ONCE * (1 + ln(count)), written out so that no processor rounds it differently.
+# An n-gram's amount by its count, where repeats are damped: 64 * (1 + ln(count)), written out so that no
+# processor rounds it differently.
 DAMPED = np.array(
     [0, 64, 108, 134, 153, 167, 179, 189, 197, 205, 211, 217, 223, 228, 233, 237, 241, 245, 249, 252, 255],
     np.uint8,
