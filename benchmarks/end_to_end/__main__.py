@@ -130,4 +130,5 @@ def delete_inputs(stage):
         admin.delete_topics([topic])[topic].result()
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -5,8 +5,9 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import msgspec
@@ -67,18 +68,19 @@ class DocumentReader:
         """A tombstone is None, and an error stands for a value that was refused on the way here."""
         values: list[Any] = list(given)
         try:
-            joined = b"\n".join(values)
+            sizes = _lengths(values, len)
         except TypeError:
             values = [value if isinstance(value, bytes) else b"" for value in given]
-            joined = b"\n".join(values)
-        first_bytes, unusual = _survey(values, joined)
+            sizes = _lengths(values, len)
+        unusual = (sizes == 0) | (sizes > MAX_TEXT_BYTES)
+        if not all(map(bytes.isascii, values)):
+            unusual[_rows_not_utf8(values)] = True
 
-        if self._format == "text" or (self._format == "auto" and ord("{") not in first_bytes):
-            documents = self._read_plain(values)
-            unusual |= _NEEDS_A_LOOK[first_bytes]
+        if self._format == "text" or (self._format == "auto" and not any(v[:1] == b"{" for v in values)):
+            documents = self._read_plain(values, unusual)
         else:
-            documents = self._read_objects(values, unusual)
-        documents.size = len(joined)
+            documents = self._read_objects(values, sizes, unusual)
+        documents.size = int(sizes.sum())
 
         for row in np.flatnonzero(unusual).tolist():
             value, document = given[row], Document("")
@@ -95,11 +97,13 @@ class DocumentReader:
             documents.texts[row], documents.ids[row], documents.bodies[row] = document
         return documents
 
-    def _read_plain(self, values: list[bytes]) -> Documents:
+    def _read_plain(self, values: list[bytes], unusual: np.ndarray) -> Documents:
+        """Also marks the rows that may be something else as unusual."""
+        unusual |= _NEEDS_A_LOOK[[value[0] if value else 0 for value in values]]
         bodies = [_wrap(value) for value in values] if self._tags_path else values
         return Documents(list(values), [ABSENT] * len(values), bodies)
 
-    def _read_objects(self, values: list[bytes], unusual: np.ndarray) -> Documents:
+    def _read_objects(self, values: list[bytes], sizes: np.ndarray, unusual: np.ndarray) -> Documents:
         """Also marks the rows that did not fit as unusual."""
         ids = [ABSENT] * len(values)
         if self._shape is None:
@@ -110,8 +114,11 @@ class DocumentReader:
         texts = columns[0]
         if len(columns) > 1:
             texts = ["\n".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
-        if not all(texts):
-            unusual[[row for row, text in enumerate(texts) if not text]] = True
+        text_sizes = _lengths(texts, length_hint)  # 0 for None.
+        unusual |= text_sizes == 0
+        # Each level of nesting takes two bytes outside the text.
+        if roomy := np.flatnonzero(sizes - text_sizes > 2 * MAX_DEPTH).tolist():
+            unusual[roomy] |= _have_many_brackets([values[row] for row in roomy])
         if self._tags_path:
             unusual[
                 [row for row, tags in enumerate(self._shape.column(structs, self._tags_path)) if tags]
@@ -159,28 +166,28 @@ class DocumentReader:
         return Document(text, body=value)
 
 
-def _survey(values: list[bytes], joined: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's first byte, and whether it is empty, not UTF-8, or perhaps past a limit."""
-    sizes = np.fromiter(map(len, values), np.int64, len(values))
-    starts = np.concatenate(([0], (sizes + 1).cumsum()))
-    data = np.frombuffer(joined or b"\n", np.uint8)
-    unusual = (sizes == 0) | (sizes > MAX_TEXT_BYTES)
+def _lengths(items: list[Any], length: Callable[[Any], int]) -> np.ndarray:
+    return np.fromiter(map(length, items), np.int64, len(items))
 
-    # A value cannot nest deeper than it has opening brackets, and "[" is "{" but for one bit.
-    opens = (data | 0x20) == ord("{")
-    brackets = np.count_nonzero(opens)
-    if brackets > max(len(data) // 8, MAX_DEPTH):  # Too many to list their places.
-        unusual |= sizes > 2 * MAX_DEPTH
-    elif brackets > MAX_DEPTH:
-        unusual |= np.diff(np.flatnonzero(opens).searchsorted(starts)) > MAX_DEPTH
 
-    if not joined.isascii():
-        for row in [row for row, value in enumerate(values) if not value.isascii()]:
-            try:
-                values[row].decode()
-            except UnicodeDecodeError:
-                unusual[row] = True
-    return data.take(starts[:-1], mode="clip"), unusual
+def _rows_not_utf8(values: list[bytes]) -> list[int]:
+    rows = []
+    for row in [row for row, value in enumerate(values) if not value.isascii()]:
+        try:
+            values[row].decode()
+        except UnicodeDecodeError:
+            rows.append(row)
+    return rows
+
+
+def _have_many_brackets(values: list[bytes]) -> np.ndarray:
+    """Which values have enough opening brackets to be too deep."""
+    data = np.frombuffer(b"".join(values), np.uint8)
+    opens = (data | 0x20) == ord("{")  # "[" is "{" but for one bit.
+    if np.count_nonzero(opens) > len(data) // 8:  # Too many to list their places.
+        return np.ones(len(values), bool)
+    before_ends = np.flatnonzero(opens).searchsorted(_lengths(values, len).cumsum())
+    return np.asarray(np.diff(before_ends, prepend=0) > MAX_DEPTH)
 
 
 def _wrap(text: bytes) -> bytes:
