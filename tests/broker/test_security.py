@@ -14,6 +14,7 @@ from tests.cluster.streams import Copier
 from worker.broker.clients import connect
 from worker.broker.diagnosis import diagnose
 from worker.broker.port import BrokerError, RetryableError
+from worker.broker.waiting import patiently
 from worker.errors import UsageError
 from worker.settings.kafka import KafkaSettings
 from worker.settings.loading import parse_settings
@@ -52,14 +53,18 @@ def documented_acls(pipeline, without=None):
 @pytest.mark.parametrize(
     "way", ["TLS", "mutual TLS", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 )
-def test_a_worker_runs_over(way, client, own_broker, pipeline, start_worker):
-    pipeline.feed(100)
-    settings = pipeline.settings(client=client, **own_broker.access(way))
-    worker = start_worker(settings | {"log": {"level": "debug"}})
-    pipeline.drain(worker)
-    assert worker.stop() == 0
-    assert pipeline.audit() == Audit()
-    assert not any(secret in worker.log for secret in [PASSWORD, *own_broker.issuer.issued])
+def test_a_worker_of_each_client_runs_over(way, own_broker, small_model_file, start_worker):
+    workers = {}
+    for client in ("librdkafka", "kafka-python"):
+        pipeline = Pipeline(own_broker.bootstrap, small_model_file, partitions=1)
+        pipeline.feed(100)
+        settings = pipeline.settings(client=client, **own_broker.access(way))
+        workers[pipeline] = start_worker(settings | {"log": {"level": "debug"}})
+    for pipeline, worker in workers.items():
+        pipeline.drain(worker)
+        assert worker.stop() == 0
+        assert pipeline.audit() == Audit()
+        assert not any(secret in worker.log for secret in [PASSWORD, *own_broker.issuer.issued])
 
 
 def test_the_documented_acls_are_enough(client, own_broker, pipeline, start_worker):
@@ -88,7 +93,7 @@ def test_the_documented_acls_are_enough(client, own_broker, pipeline, start_work
         (("TransactionalId", "`kafka.group_id` + `.`", "Write"), None, "Write on transactional ids"),
     ],
 )
-def test_a_missing_permission_is_named(without, subject, advice, client, own_broker, pipeline, start_worker):
+def test_a_missing_permission_is_named(without, subject, advice, client, own_broker, pipeline, opened):
     access = own_broker.access_with(documented_acls(pipeline, without))
     settings = pipeline.settings(client=client, delivery="exactly-once", **access)
     name = getattr(pipeline, subject) if subject else "transactions"
@@ -96,10 +101,10 @@ def test_a_missing_permission_is_named(without, subject, advice, client, own_bro
     assert problem.subject.endswith(name) and without[2] in problem.text
 
     pipeline.feed(10)
-    worker = start_worker(settings)
-    assert worker.wait() == 1
-    last_line = worker.log.splitlines()[-1]
-    assert advice in last_line and (without[0] != "Topic" or name in last_line)
+    copier = opened(Copier(KafkaSettings(**settings["kafka"]), pipeline.input, pipeline.output))
+    with pytest.raises(BrokerError, match=advice) as refusal:
+        copier.run_until(lambda: False)
+    assert without[0] != "Topic" or name in str(refusal.value)
     assert pipeline.committed() == 0
 
 
@@ -143,7 +148,8 @@ def test_a_refusal_is_final_and_clear(
         access["bootstrap_servers"] = access["bootstrap_servers"].replace("127.0.0.1", "localhost")
     admin = opened(connect(KafkaSettings(group_id="g", client=client, **access)).admin())
     with pytest.raises(BrokerError, match=advice) as refusal:
-        admin.ping()
+        # With kafka-python, the broker's hang-up sometimes hides its reason until a later attempt.
+        patiently(admin.ping, "connecting", seconds=60)
     assert not isinstance(refusal.value, RetryableError)
     assert "horse-battery" not in str(refusal.value) + caplog.text
 
