@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/ngram-worker demo
 
+# Most of the time goes to waiting for Kafka, so two files run at once.
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

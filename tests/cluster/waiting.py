@@ -1,5 +1,7 @@
+import secrets
 import socket
 import time
+from contextlib import suppress
 
 
 def wait_until(condition, what=None, seconds=90):
@@ -14,8 +16,10 @@ def wait_until(condition, what=None, seconds=90):
 
 
 def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
+    """From below the range that outgoing connections use, so that none takes a port meanwhile."""
+    ports = set()
+    while len(ports) < count:
+        port = 15_000 + secrets.randbelow(17_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.add(port)
+    return list(ports)

@@ -33,7 +33,7 @@ spec:
         topic: {{ quote . }}
         {{- end }}
         lagThreshold: {{ int $keda.lagThreshold | quote }}
-        offsetResetPolicy: {{ $kafka.start_from | default "earliest" }}
+        offsetResetPolicy: earliest
       {{- with $keda.authenticationRef }}
       authenticationRef:
         name: {{ quote . }}
