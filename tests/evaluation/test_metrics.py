@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from worker.engine.predictions import REASONS
 
 from worker.datasets.examples import Examples
+from worker.engine.predictions import REASONS
 from worker.evaluation.metrics import Confusion, CoveragePoint, Scores, measure, precision_by_coverage
 from worker.evaluation.outcomes import Outcomes
 from worker.evaluation.report import render_report
