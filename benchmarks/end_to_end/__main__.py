@@ -113,7 +113,9 @@ def main():
         bootstrap = os.environ.get("KAFKA_BOOTSTRAP")
         if not bootstrap:
             # The tests' broker is set to start quickly; this one is to run quickly.
-            nodes = stack.enter_context(apache.apache_kafka(java_options=["-XX:TieredStopAtLevel=4"]))
+            # It also deletes one run's output at once, not during a later run.
+            properties, java_options = {"log.segment.delete.delay.ms": 100}, ["-XX:TieredStopAtLevel=4"]
+            nodes = stack.enter_context(apache.apache_kafka(properties=properties, java_options=java_options))
             bootstrap = apache.bootstrap_of(nodes)
         registry = stack.enter_context(RegistryServer())
         folder = options.models or Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -123,7 +123,7 @@ def latency(stage, workload, contender, seconds, rate=PACED_RATE):
             results = consumer.consume(1000, 0.001)
             now = time.monotonic_ns()
             delays += [(now - int(result.key())) / 1e6 for result in results]
-        idle = _idle_share(process, seconds)
+        idle = _idle_share(process, 2 * seconds)
     median, p99 = np.percentile(delays[rate:], [50, 99])  # The first second warms up.
     return {"median ms": median, "p99 ms": p99, "idle CPU %": 100 * idle}
 

@@ -29,8 +29,8 @@ class Workload:
 
 
 SHORT = Workload("short", "agnews", 4_000_000)
-MEDIUM = Workload("2 KB", "20news", 500_000)
-LONG = Workload("100 KB", "20news", 12_000, texts_a_message=55)
+MEDIUM = Workload("2 KB", "20news", 1_000_000)
+LONG = Workload("100 KB", "20news", 30_000, texts_a_message=55)
 LANGUAGE = Workload("language", "lang-test", 1_500_000)
 CHINESE = Workload("Chinese", "thucnews-zh", 1_500_000)
 

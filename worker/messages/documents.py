@@ -44,7 +44,6 @@ class Documents:
     texts: list[str | bytes]
     ids: list[Raw]  # As JSON, untouched; ABSENT where there is none.
     bodies: list[bytes]  # As JSON objects; meaningful only for enriched output.
-    size: int = 0  # Of the values, in bytes.
     tombstones: list[int] = field(default_factory=list)
     refused: dict[int, RecordError] = field(default_factory=dict)
 
@@ -80,7 +79,6 @@ class DocumentReader:
             documents = self._read_plain(values, unusual)
         else:
             documents = self._read_objects(values, sizes, unusual)
-        documents.size = int(sizes.sum())
 
         for row in np.flatnonzero(unusual).tolist():
             value, document = given[row], Document("")

@@ -99,10 +99,9 @@ class Worker:
             self._learner.replica.raise_if_failed()
         try:
             with stage["poll"]:
-                batch = stream.poll(0 if pipeline.is_scoring else _POLL_SECONDS)
+                batch = stream.poll(_POLL_SECONDS)
             pipeline.advance(batch)
             if stream.commit_due:
-                pipeline.settle()  # The commit would do it, but that is not time spent committing.
                 with stage["commit"]:
                     stream.commit()
         except RetryableError as error:
@@ -145,13 +144,12 @@ class Worker:
             settings.kafka,
             self._topics,
             pattern=settings.input.pattern,
-            before_commit=lambda: self._pipeline.settle(),
+            before_commit=lambda: self._pipeline.before_commit(),
             on_event=metrics.count_stream_event,
         )
         cleanup.callback(stream.close)
         dead_letters = DeadLetterOffice(settings.output.dead_letters, stream, metrics)
         tagger = Tagger(settings, self._unwrap, stream, dead_letters, self._watches, metrics)
-        cleanup.callback(tagger.close)
         self._pipeline: Pipeline = Pipeline(
             stream, tagger, self._models, settings.feedback.topic, self._learner, dead_letters, metrics
         )

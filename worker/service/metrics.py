@@ -94,7 +94,7 @@ class Metrics:
 
         self.stage_seconds = counter(
             "stage_seconds",
-            "The loop's time by stage. `poll` includes idling; `classify` leaves out overlapped scoring.",
+            "The loop's time by stage. `poll` includes idling.",
             "stage",
         )
         self.batch_records = Histogram(

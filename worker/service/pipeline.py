@@ -1,4 +1,4 @@
-"""The batches between their poll and their finish, in order."""
+"""Takes polled batches in order: documents to the tagger, and feedback to the learner."""
 
 import logging
 import time
@@ -14,12 +14,11 @@ from worker.service.dead_letter_office import DeadLetterOffice
 from worker.service.learner import Learner
 from worker.service.logs import Throttle
 from worker.service.metrics import Metrics
-from worker.service.tagger import Started, Tagger, pick
+from worker.service.tagger import Tagger, pick
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 10
-_MOST_BYTES_IN_BACKGROUND = 16 << 20
 
 
 class Pipeline:
@@ -37,58 +36,37 @@ class Pipeline:
         self._feedback_topic, self._learner = feedback_topic, learner
         self._dead_letters, self._metrics = dead_letters, metrics
         self._waiting: deque[Batch] = deque()  # For the schema registry.
-        # Each batch as polled, its feedback, and its documents.
-        self._started: deque[tuple[Batch, Batch, Started | None]] = deque()
         self._pause_seconds = self._retry_at = 0.0
         self._warnings = Throttle(10)
-
-    @property
-    def is_scoring(self) -> bool:
-        return bool(self._started)
 
     @property
     def is_paused(self) -> bool:
         return bool(self._pause_seconds)
 
     def advance(self, batch: Batch) -> None:
-        """Start a polled batch, and finish earlier ones. An empty poll finishes them all."""
+        """Call after every poll, also an empty one: earlier batches may be due for another try."""
         if batch:
             self._count(batch)
             self._waiting.append(batch)
         if self._waiting and time.monotonic() >= self._retry_at:
-            self._start_waiting()
-        while self._started and not (batch and self._has_room()):
-            self._finish_oldest()
+            self._work_off()
 
-    def settle(self) -> None:
-        """What must happen before a commit."""
-        while self._started:
-            self._finish_oldest()
+    def before_commit(self) -> None:
         if self._learner:
             self._learner.intake.confirm()
 
     def drop(self) -> None:
         """After a failure: these batches will be polled again."""
         self._waiting.clear()
-        self._started.clear()
         if self._learner:
             self._learner.intake.abort()
         self._resume()
 
-    def _has_room(self) -> bool:
-        """Whether all that is started may go on being scored during the next poll."""
-        started = [each for _, _, each in self._started if each and each.in_background]
-        return (
-            len(self._started) == len(started) <= self._tagger.threads
-            and sum(each.documents.size for each in started) <= _MOST_BYTES_IN_BACKGROUND
-        )
-
-    def _start_waiting(self) -> None:
+    def _work_off(self) -> None:
         try:
             while self._waiting:
-                feedback, documents = self._split(self._waiting[0])
-                started = self._tagger.start(documents, self._models()) if documents else None
-                self._started.append((self._waiting.popleft(), feedback, started))
+                self._finish(self._waiting[0])
+                self._waiting.popleft()
         except RegistryOutage as error:
             self._metrics.registry_errors.inc()
             if self._warnings.allows():
@@ -106,10 +84,10 @@ class Pipeline:
             self._pause_seconds = self._retry_at = 0
             self._stream.pause(False)
 
-    def _finish_oldest(self) -> None:
-        batch, feedback, started = self._started.popleft()
-        if started:
-            self._tagger.finish(started)
+    def _finish(self, batch: Batch) -> None:
+        feedback, documents = self._split(batch)
+        if documents:
+            self._tagger.tag(documents, self._models())
         if feedback and self._learner:
             with self._metrics.stage["feedback"]:
                 self._dead_letters.send(feedback, self._learner.submit(feedback))

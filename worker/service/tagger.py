@@ -1,9 +1,7 @@
 """Takes a batch through decoding, scoring and encoding, and hands the outputs to the stream."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,9 +25,6 @@ from worker.settings.schema import ClassifierSettings, InputSettings, Settings
 _Item = TypeVar("_Item")
 Unwrap = Callable[[Batch], Sequence[bytes | RecordError | None]]
 
-# Handing less to another thread takes longer than scoring it.
-_LEAST_BYTES_TO_OVERLAP = 100_000
-
 
 def unwrapper(source: InputSettings, on_request: Callable[[], None] = lambda: None) -> Unwrap:
     """What takes a batch's values out of the registry's wire format, if they are in it."""
@@ -43,16 +38,7 @@ def unwrapper(source: InputSettings, on_request: Callable[[], None] = lambda: No
     return RegistryDecoder(source.registry, on_request).decode
 
 
-class Started(NamedTuple):
-    batch: Batch
-    documents: Documents
-    get_tags: Callable[[], dict[str, Predictions]]
-    in_background: bool
-
-
 class Tagger:
-    """A large batch is scored on another thread between `start` and `finish`, so the loop can go on."""
-
     def __init__(
         self,
         settings: Settings,
@@ -66,25 +52,22 @@ class Tagger:
         self._dead_letters, self._watches, self._metrics = dead_letters, watches, metrics
         self._reader = DocumentReader(settings.input, settings.output)
         self._router = Router(settings)
-        self.threads = settings.processing.threads or usable_cpus()
-        self._scorers = ThreadPoolExecutor(self.threads, "score")
+        self._threads = settings.processing.threads or usable_cpus()
         self._records_out = {
             topic: metrics.records_out.labels(topic) for topic in settings.output.result_topics
         }
 
-    def start(self, batch: Batch, models: Mapping[str, Classifier]) -> Started:
-        """Sends nothing, so it can be tried again after a RegistryOutage."""
-        with self._metrics.stage["decode"]:
+    def tag(self, batch: Batch, models: Mapping[str, Classifier]) -> None:
+        """A RegistryOutage is raised before anything is sent, so the batch can be tried again."""
+        stage = self._metrics.stage
+        with stage["decode"]:
             documents = self._reader.read(self._unwrap(batch))
-        score = partial(self._score, documents, models)
-        if self.threads > 1 and documents.size >= _LEAST_BYTES_TO_OVERLAP:
-            return Started(batch, documents, self._scorers.submit(score).result, True)
-        return Started(batch, documents, score, False)
-
-    def finish(self, started: Started) -> None:
-        batch, documents, stage = started.batch, started.documents, self._metrics.stage
         with stage["classify"]:
-            tags = started.get_tags()
+            texts = TextBatch(documents.texts, shared=len(models) > 1)
+            tags = {
+                name: _predict(models[name], texts, classifier, self._threads)
+                for name, classifier in self._settings.classifiers.items()
+            }
         with stage["encode"]:
             values = encode_results(self._settings, batch, documents, tags)
         with stage["produce"]:
@@ -99,15 +82,6 @@ class Tagger:
         for name, predictions in tags.items():
             self._watches[name].saw_predictions(predictions, rows)
         self._metrics.observe_delays(batch.timestamps)
-
-    def close(self) -> None:
-        self._scorers.shutdown(cancel_futures=True)
-
-    def _score(self, documents: Documents, models: Mapping[str, Classifier]) -> dict[str, Predictions]:
-        texts = TextBatch(documents.texts, shared=len(models) > 1)
-        return {
-            name: _predict(models[name], texts, each) for name, each in self._settings.classifiers.items()
-        }
 
     def _send(
         self, batch: Batch, documents: Documents, tags: Mapping[str, Predictions], values: list[bytes | None]
@@ -134,11 +108,13 @@ def pick(column: Sequence[_Item], rows: Sequence[int]) -> Sequence[_Item]:
     return column if len(rows) == len(column) else [column[row] for row in rows]
 
 
-def _predict(model: Classifier, texts: TextBatch, settings: ClassifierSettings) -> Predictions:
+def _predict(model: Classifier, texts: TextBatch, settings: ClassifierSettings, threads: int) -> Predictions:
     labels = settings.labels
     if labels and settings.learn:
         known = set(map(label_key, model.labels))
         labels = [label for label in labels if label_key(label) in known]
         if not labels:  # None of them is learned yet, so there is nothing to choose from.
             return Classifier.empty(multi_label=model.multi_label).predict(texts)
-    return model.predict(texts, min_confidence=settings.min_confidence, labels=labels, top=settings.top)
+    return model.predict(
+        texts, min_confidence=settings.min_confidence, labels=labels, top=settings.top, threads=threads
+    )

@@ -196,7 +196,7 @@ class FeedbackSettings(Section):
 
 class ProcessingSettings(Section):
     threads: int | None = Field(None, ge=1, le=256)
-    """Batches that are scored at once. If not set, the processors within the container's CPU quota."""
+    """Threads that score a large batch. If not set, it follows the container's CPU quota."""
     shutdown_seconds: float = Field(25, gt=0, le=3600)
     """After SIGTERM, the worker exits uncommitted if it has not finished within this time."""
     stall_seconds: float | None = Field(None, gt=0)
