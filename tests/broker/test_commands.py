@@ -38,7 +38,7 @@ def check(command, tmp_path, kafka_section, small_model_file):  # noqa: F811
     ("name", "content", "options", "expected"),
     [
         ("a.jsonl", b'\xef\xbb\xbf{"a": 1.50}\r\n\r\n{"cut\n\xff', [], [b'{"a": 1.50}', b'{"cut', b"\xff"]),
-        ("a.txt.gz", gzip.compress(b"[INFO] one\ntwo\n"), [], [b"[INFO] one", b"two"]),
+        ("a.txt.gz", gzip.compress(b"[INFO] one\ntwo\n", mtime=0), [], [b"[INFO] one", b"two"]),
         ("a.txt", b"one\rtwo\r", [], [b"one", b"two"]),
         ("a.txt", "né\n".encode("utf-16"), ["--encoding", "utf-16"], ["né".encode()]),
         ("a.json", b'[\n {"a": 1.50},\n "two"\n]', [], [b'{"a": 1.50}', b'"two"']),
