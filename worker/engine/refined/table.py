@@ -85,8 +85,13 @@ def width_for(label_count: int) -> int:
     return max(4, -(-label_count // step) * step)
 
 
-def build(content: Content, label_count: int, unknown_importance: int, growth: int = 0) -> Rows:
-    """A table of this content. With `growth`, there is room for an example of that many n-grams, and more."""
+def build(
+    content: Content, label_count: int, unknown_importance: int, growth: int = 0, outgrown: Rows | None = None
+) -> Rows:
+    """A table of this content. With `growth`, there is room for an example of that many n-grams, and more.
+
+    It is never smaller than the `outgrown` one, so a model at its limits holds a steady amount of memory.
+    """
     width = width_for(label_count)
     dense_above = 0 if width <= 16 else width // 8
     state = np.zeros(kernels.STATE_SIZE, np.int64)
@@ -102,14 +107,16 @@ def build(content: Content, label_count: int, unknown_importance: int, growth: i
             row_count * 3 // 2 + growth,
             cell_count * 3 // 2 + 2 * (growth + 1) * (width + 64),
         )
-    cells = _aligned_zeros(cell_count + OVERREAD, np.int32)
+    bucket_cells, cell_count = (row_count // 4 + 1) * BUCKET_CELLS, cell_count + OVERREAD
+    if outgrown:
+        bucket_cells, cell_count = (
+            max(bucket_cells, len(outgrown.buckets)),
+            max(cell_count, len(outgrown.cells)),
+        )
+    cells = _aligned_zeros(cell_count, np.int32)
+    cells[:] = 0  # Takes the pages now.
     cells[0] = unknown_importance
-    rows = Rows(
-        _aligned_zeros((row_count // 4 + 1) * BUCKET_CELLS, np.uint32),
-        cells,
-        state,
-        np.zeros(width, np.int64),
-    )
+    rows = Rows(_aligned_zeros(bucket_cells, np.uint32), cells, state, np.zeros(width, np.int64))
     kernels.fill(rows, *content)
     return rows
 

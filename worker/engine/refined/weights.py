@@ -70,9 +70,8 @@ class Weights:
             taken := kernels.run_steps(self.rows, examples, steps, taken, parameters, FADING, written)
         ) < len(steps):
             content = within(self.content(), self.limits)
-            self.rows = table.build(
-                content, len(self.rows.squares), FRESH, growth=int(before.sizes.max()) + 1
-            )
+            growth = int(before.sizes.max()) + 1
+            self.rows = table.build(content, len(self.rows.squares), FRESH, growth, outgrown=self.rows)
         return before
 
     def cosines(self, label_count: int) -> Floats:
