@@ -118,6 +118,14 @@ def committed(bootstrap, group, topic):
     consumer = _consumer(bootstrap, group, log_level=0)
     try:
         partitions = [TopicPartition(topic, number) for number in _partitions(consumer, topic)]
-        return sum(max(partition.offset, 0) for partition in consumer.committed(partitions, timeout=60))
+
+        def offsets():
+            try:
+                return consumer.committed(partitions, timeout=60)
+            except KafkaException as error:  # A broker that has just started has no coordinator yet.
+                if "COORDINATOR" not in error.args[0].name():
+                    raise
+
+        return sum(max(partition.offset, 0) for partition in wait_until(offsets, "the group's coordinator"))
     finally:
         consumer.close()
