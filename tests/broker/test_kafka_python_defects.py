@@ -14,14 +14,15 @@ from tests.cluster.records import create_topic, unique, write_header_named
 from tests.cluster.waiting import wait_until
 
 POLL_AFTER_AN_ERROR = """
-import faulthandler, sys, kafka
+import os, signal, sys, traceback, kafka
 consumer = kafka.KafkaConsumer(bootstrap_servers=sys.argv[1], auto_offset_reset="earliest")
 consumer.assign([kafka.TopicPartition(sys.argv[2], 0)])
 try:
     while True:
         consumer.poll(100)
 except kafka.errors.CorruptRecordError:
-    faulthandler.dump_traceback_later(1, exit=True)
+    signal.signal(signal.SIGALRM, lambda _, frame: (traceback.print_stack(frame), os._exit(0)))
+    signal.alarm(1)
     consumer.poll(10)
 """
 
@@ -31,7 +32,7 @@ def test_a_poll_after_a_decoding_error_never_returns(real_cluster, new_topic):
     write_header_named(real_cluster.bootstrap, topic, b"\xff", [b"0", b"1"], row=0)
     script = [sys.executable, "-c", POLL_AFTER_AN_ERROR, real_cluster.bootstrap, topic]
     stack = subprocess.run(script, capture_output=True, text=True, timeout=90).stderr
-    assert "Timeout" in stack and "fetched_records" in stack
+    assert "in poll" in stack and "Traceback" not in stack
 
 
 def test_a_join_that_completes_between_polls_is_begun_again(real_cluster, new_topic):
