@@ -10,7 +10,7 @@ from worker.settings.kafka import KafkaSettings
 MAX_RECORD_BYTES = MAX_TEXT_BYTES * 3 // 2
 SEND_BUFFER_BYTES = MAX_TEXT_BYTES * 2
 # A broker sends a larger record all the same, on its own.
-FETCH_BYTES = 8 << 20
+FETCH_BYTES = 4 << 20
 CLOSE_SECONDS = 3
 
 

@@ -31,7 +31,7 @@ class Allocator:
         if self._libc is None:
             return
         in_backlog = lag > _BACKLOG_RECORDS
-        self._libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20 if in_backlog else 1 << 20)
-        self._libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20 if in_backlog else 1 << 20)
+        self._libc.mallopt(_M_MMAP_THRESHOLD, 8 << 20 if in_backlog else 1 << 20)
+        self._libc.mallopt(_M_TRIM_THRESHOLD, 24 << 20 if in_backlog else 1 << 20)
         if not in_backlog and self._trims.allows():
             self._libc.malloc_trim(0)

@@ -16,7 +16,7 @@ consumer = KafkaConsumer(
     auto_offset_reset="earliest",
     isolation_level="read_committed",
     max_poll_records=5000,
-    fetch_max_bytes=8 << 20,
+    fetch_max_bytes=4 << 20,
     **common,
 )
 producer = KafkaProducer(batch_size=256 << 10, linger_ms=5, **common)

@@ -30,7 +30,7 @@ _OPTIONS = {
     "fetch.max.bytes": FETCH_BYTES,
     "max.partition.fetch.bytes": FETCH_BYTES // 2,
     "queued.max.messages.kbytes": 2 * FETCH_BYTES // 1024,
-    "queued.min.messages": 10 * _BATCH_RECORDS,
+    "queued.min.messages": 4 * _BATCH_RECORDS,
     # The defaults stall a busy partition for up to a second each time the prefetch queue fills.
     "fetch.queue.backoff.ms": 5,
     "fetch.wait.max.ms": 100,

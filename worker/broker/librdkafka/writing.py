@@ -29,6 +29,7 @@ class Writer(Client):
             "message.timeout.ms": connection.timeout_ms,
             "message.max.bytes": MAX_RECORD_BYTES,
             "queue.buffering.max.kbytes": SEND_BUFFER_BYTES // 1024,
+            "queue.buffering.max.messages": 20_000,  # Each costs some 300 bytes beyond its own.
             "linger.ms": 3,
             "delivery.report.only.error": True,
             "on_delivery": self._note_failure,
