@@ -25,6 +25,7 @@ MASK = (1 << 64) - 1
 RECIPES = [
     Recipe(beginnings=(4, 6), words=True, pairs=3),
     Recipe(sliding=(1, 2, 5), endings=(3,), prior=True, damped=False),
+    Recipe(beginnings=(3,), endings=(2,), edges_up_to=2, pairs=48),
     Recipe(sliding=(4,), sliding_up_to=30, words=True),
 ]
 
@@ -48,8 +49,9 @@ def reference_ngrams(text, recipe):
             lengths = recipe.unspaced
         else:
             grams += [(padded, 0)] * recipe.words
-            grams += [(padded[:n], 0) for n in recipe.beginnings if n < len(padded)]
-            grams += [(padded[-n:], 0) for n in recipe.endings if n < len(padded)]
+            if sum(earlier[0] not in "中文กา" for earlier in words[:i]) < recipe.edges_up_to:
+                grams += [(padded[:n], 0) for n in recipe.beginnings if n < len(padded)]
+                grams += [(padded[-n:], 0) for n in recipe.endings if n < len(padded)]
             if 0 < i < recipe.pairs and words[i - 1][0] not in "中文กา":
                 grams.append((f" {words[i - 1]}{padded}", 0))
         grams += [(padded[at : at + n], 1) for n in lengths for at in range(n == 1, len(padded) - n + 1)]

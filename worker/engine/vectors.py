@@ -25,12 +25,10 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
 
-def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
-    vector = ir.VectorType(_I32, lanes)
-    scalar = builder.trunc(value, _I32) if value.type == _I64 else value
-    return builder.shuffle_vector(
-        builder.insert_element(vector(None), scalar, _I32(0)), vector(None), vector(None)
-    )
+def _broadcast(builder: Any, value: Any, lanes: int, lane_type: Any = _I32) -> Any:
+    empty = ir.VectorType(lane_type, lanes)(None)
+    first = builder.insert_element(empty, builder.trunc(value, lane_type), _I32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_I32, lanes)(None))
 
 
 def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
@@ -77,8 +75,9 @@ def _find_key(_typing: Any, keys: Any, _at: Any, _key: Any) -> Any:
         address = _address(
             context, builder, keys, arguments[0], arguments[1], ir.VectorType(_I32, BUCKET_KEYS)
         )
-        wanted = _broadcast(builder, arguments[2], BUCKET_KEYS)
-        matches = builder.bitcast(builder.icmp_unsigned("==", builder.load(address, align=4), wanted), _I8)
+        held, wanted = builder.load(address, align=4), _broadcast(builder, arguments[2], BUCKET_KEYS)
+        either = builder.or_(*(builder.icmp_unsigned("==", held, key) for key in (wanted, held.type(None))))
+        matches = builder.bitcast(either, _I8)
         return builder.zext(builder.cttz(matches, ir.IntType(1)(0)), _I64)
 
     return types.int64(keys, types.int64, types.int64), generate
@@ -264,14 +263,15 @@ def _hash_block(
         places = builder.add(_broadcast(builder, at, HASH_LANES), narrow(list(range(HASH_LANES))))
 
         spread = builder.mul(builder.zext(block, wide), wide([SPREAD] * HASH_LANES))
-        turns = builder.zext(builder.mul(places, narrow([TURN] * HASH_LANES)), wide)
+        turns = builder.add(
+            _broadcast(builder, builder.mul(at, _I64(TURN)), HASH_LANES, _I64),
+            wide([TURN * lane for lane in range(HASH_LANES)]),
+        )
         running = _call(builder, "llvm.fshr.v8i64", wide, [spread, spread, turns])
         for shift in 1, 2, 4:
             earlier = narrow([lane - shift if lane >= shift else HASH_LANES for lane in range(HASH_LANES)])
             running = builder.xor(running, builder.shuffle_vector(running, wide(None), earlier))
-        carried = builder.shuffle_vector(
-            builder.insert_element(wide(None), carry, _I32(0)), wide(None), narrow(None)
-        )
+        carried = _broadcast(builder, carry, HASH_LANES, _I64)
         target = _address(context, builder, hashes, hash_array, builder.add(at, _I64(1)), wide)
         builder.store(builder.xor(running, carried), target, align=8)
 
@@ -304,7 +304,7 @@ match_ahead = intrinsic(_match_ahead)
 as_writable = intrinsic(_as_writable)
 # prefetch(array, index) starts loading array[index] into the cache.
 prefetch = intrinsic(_prefetch)
-# find_key(keys, at, key) gives the place of `key` in keys[at:at + 8], or 8.
+# find_key(keys, at, key) gives the first place of `key` or 0 in keys[at:at + 8], or 8.
 find_key = intrinsic(_find_key)
 # scale_pairs(cells, at, factor, labels, values, to) splits 16 cells into labels and scaled weights.
 scale_pairs = intrinsic(_scale_pairs)

@@ -148,10 +148,13 @@ def key_of(value: int, slides: int) -> int:
 
 
 @part
-def _key(hashes: U64, span: int) -> int:
+def _keys_of(hashes: U64, spans: I64, count: int, keys: I64) -> None:
     """The hash of any span follows from the running hashes at its two ends."""
-    start, end = span >> 32, (span & 0xFFFFFFFF) >> 1
-    return key_of(_rotate(hashes[u(end)] ^ hashes[u(start)], TURN * (end - 1)), span & 1)
+    for i in range(count):
+        keys[u(i)] = hashes[u((spans[u(i)] & 0xFFFFFFFF) >> 1)] ^ hashes[u(spans[u(i)] >> 32)]
+    for i in range(count):  # Apart from the lookups, this takes vector steps.
+        span = spans[u(i)]
+        keys[u(i)] = key_of(_rotate(u(keys[u(i)]), TURN * ((span >> 1 & 63) - 1)), span & 1)
 
 
 @part
@@ -183,72 +186,74 @@ def _slide(spans: I64, n: int, start: int, end: int, lengths: int) -> int:
 
 
 @part
-def _choose(chars: U32, first: int, spaces: I32, words: int, recipe: I64, scripts: U8, spans: I64) -> int:
-    """Writes the spans that the recipe asks for, and gives their number.
+def _choose_in_run(spaces: I32, word: int, stop: int, edges: int, recipe: I64, spans: I64, n: int) -> int:
+    """Adds the words, pairs and edges of a run of words in spaced scripts. `edges` of them give theirs.
 
-    Each span is written and then counted only if it is wanted, since a branch on word length is mispredicted.
+    An edge is written and then counted only if it fits, since a branch on word length is mispredicted.
     """
-    spans[0] = _span(0, 1, 0)
-    n = signed(recipe[PRIOR]) & (words > 0)
-    sliding = recipe[SLIDING] if spaces[words] <= recipe[SLIDING_UP_TO] else 0
-    spaced = 0  # The numbers of the words in spaced scripts are listed after the spaces, from `edges` on.
-    edges = words + 1
-    whole, pairs, previous = recipe[WORDS], recipe[PAIRS], -1
-    for word in range(words):
-        start, end = signed(spaces[u(word)]), signed(spaces[u(word + 1)]) + 1
-        script = scripts[chars[u(first + start + 1)]]
-        if script >= UNSPACED:
-            lengths = recipe[IDEOGRAPHIC_SLIDING if script == IDEOGRAPHIC else UNSPACED_SLIDING]
-            n, previous = _slide(spans, n, start, end, lengths), -1
-            continue
-        if sliding:
-            n = _slide(spans, n, start, end, sliding)
-        spans[u(n)] = _span(start, end, 0)
-        n += whole
-        spans[u(n)] = _span(previous, end, 0)
-        n += (word < pairs) & (previous >= 0)
-        previous = start
-        spaces[u(edges + spaced)] = word
-        spaced += 1
-
+    for apart, count in (1, (stop - word) * recipe[WORDS]), (2, min(stop, recipe[PAIRS]) - word - 1):
+        for i in range(count):
+            spans[u(n + i)] = _span(signed(spaces[u(word + i)]), signed(spaces[u(word + i + apart)]) + 1, 0)
+        n += max(count, 0)
     for length in range(1, LONGEST + 1):
         if (recipe[BEGINNINGS] | recipe[ENDINGS]) >> length == 0:
             break
         for side in range(BEGINNINGS, ENDINGS + 1):
             if recipe[side] >> length & 1:
-                for i in range(min(spaced, recipe[EDGES_UP_TO])):
-                    word = spaces[u(edges + i)]
-                    start, end = signed(spaces[u(word)]), signed(spaces[u(word + 1)]) + 1
+                for i in range(word, min(stop, word + edges)):
+                    start, end = signed(spaces[u(i)]), signed(spaces[u(i + 1)]) + 1
                     at = start if side == BEGINNINGS else end - length
                     spans[u(n)] = _span(at, at + length, 0)
                     n += end - start > length
     return n
 
 
+@part
+def _choose(chars: U32, first: int, spaces: I32, words: int, recipe: I64, scripts: U8, spans: I64) -> int:
+    """Writes the spans that the recipe asks for, and gives their number."""
+    spans[0] = _span(0, 1, 0)
+    n = signed(recipe[PRIOR]) & (words > 0)
+    sliding = recipe[SLIDING] if spaces[words] <= recipe[SLIDING_UP_TO] else 0
+    word, edges = 0, recipe[EDGES_UP_TO]
+    while word < words:
+        stop, lengths = word + 1, sliding
+        script = scripts[chars[u(first + spaces[u(word)] + 1)]]
+        if script >= UNSPACED:
+            lengths = recipe[IDEOGRAPHIC_SLIDING if script == IDEOGRAPHIC else UNSPACED_SLIDING]
+        else:
+            while stop < words and scripts[chars[u(first + spaces[u(stop)] + 1)]] < UNSPACED:
+                stop += 1
+            n = _choose_in_run(spaces, word, stop, edges, recipe, spans, n)
+            edges -= stop - word
+        for i in range(word, stop if lengths else word):
+            n = _slide(spans, n, signed(spaces[u(i)]), signed(spaces[u(i + 1)]) + 1, lengths)
+        word = stop
+    return n
+
+
 @kernel
-def _scratch(bounds: I64, recipe: I64) -> tuple[U64, I32, I64]:
-    """Room for the longest text's running hashes, spaces and spans."""
+def _scratch(bounds: I64, recipe: I64) -> tuple[U64, I32, I64, I64]:
+    """Room for the longest text's running hashes, spaces, spans and their keys."""
     longest = 0
     for text in range(len(bounds) - 1):
         longest = max(longest, bounds[text + 1] - bounds[text])
-    spans = np.empty(longest * recipe[MOST_A_CHARACTER] + 1, np.int64)
-    return np.empty(longest + 1, np.uint64), np.empty(longest + HASH_LANES, np.int32), spans
+    hashes, spaces = np.empty(longest + 1, np.uint64), np.empty(longest + HASH_LANES, np.int32)
+    most = longest * recipe[MOST_A_CHARACTER] + 1
+    return hashes, spaces, np.empty(most, np.int64), np.empty(most, np.int64)
 
 
 @part
-def _tally(hashes: U64, spans: I64, count: int, tallies: I64, slots: I32) -> int:
-    """Replaces the spans with their distinct keys, each as key << 24 | repeats, and gives their number.
+def _tally(keys: I64, count: int, tallies: I64, slots: I64) -> int:
+    """Leaves the distinct keys, each as key << 24 | repeats, and gives their number.
 
     `tallies` is a hash table, which is left empty again.
     """
     mask = 1023
     while mask < 5 * count and mask < len(tallies) - 1:
         mask = mask * 2 + 1
-    for i in range(count):
-        spans[u(i)] = _key(hashes, spans[u(i)])
     distinct = 0
     for i in range(count):
-        key = spans[u(i)]
+        key = keys[u(i)]
         slot = key & mask
         tally = tallies[u(slot)]
         while min(u(tally), u(tally >> 24 ^ key)):  # Taken by another key: one test, which is seldom true.
@@ -259,14 +264,14 @@ def _tally(hashes: U64, spans: I64, count: int, tallies: I64, slots: I32) -> int
         distinct += tally == 0
     for i in range(distinct):
         slot = slots[u(i)]
-        spans[u(i)], tallies[u(slot)] = tallies[u(slot)], 0
+        keys[u(i)], tallies[u(slot)] = tallies[u(slot)], 0
     return distinct
 
 
 @kernel
 def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8, I64]:
-    hashes, spaces, spans = _scratch(bounds, recipe)
-    tallies, slots = np.zeros(4096, np.int64), np.empty(len(spans), np.int32)
+    hashes, spaces, spans, found = _scratch(bounds, recipe)
+    tallies = np.zeros(4096, np.int64)
     room = len(chars) * recipe[MOST_A_CHARACTER]
     keys, amounts, key_bounds = (
         np.empty(room, np.uint32),
@@ -279,18 +284,18 @@ def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8
         count = _choose(chars, bounds[text], spaces, words, recipe, scripts, spans)
         while len(tallies) < min(2 * count, 1 << 24):
             tallies = np.zeros(4 * len(tallies), np.int64)
-        distinct = _tally(hashes, spans, count, tallies, slots)
+        _keys_of(hashes, spans, count, found)
+        distinct = _tally(found, count, tallies, spans)
         most_repeats = 255
         for i in range(distinct):
-            keys[u(n + i)] = spans[u(i)] >> 24
-            most_repeats = max(most_repeats, spans[u(i)] & 0xFFFFFF)
-        if recipe[IS_DAMPED]:
+            keys[u(n + i)] = found[u(i)] >> 24
+            amounts[u(n + i)] = DAMPED[u(min(found[u(i)] & 0xFFFFFF, len(DAMPED) - 1))]
+        if not recipe[IS_DAMPED]:
             for i in range(distinct):
-                amounts[u(n + i)] = DAMPED[u(min(spans[u(i)] & 0xFFFFFF, len(DAMPED) - 1))]
-        else:
+                most_repeats = max(most_repeats, found[u(i)] & 0xFFFFFF)
             scale = (255 << 24) // most_repeats
             for i in range(distinct):
-                amounts[u(n + i)] = max(1, (spans[u(i)] & 0xFFFFFF) * scale >> 24)
+                amounts[u(n + i)] = max(1, (found[u(i)] & 0xFFFFFF) * scale >> 24)
         n += distinct
         key_bounds[text + 1] = n
     return keys[:n], amounts[:n], key_bounds
@@ -298,7 +303,7 @@ def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8
 
 @kernel
 def _locate(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, I64, I64, U8, I64]:
-    hashes, spaces, spans = _scratch(bounds, recipe)
+    hashes, spaces, spans, found = _scratch(bounds, recipe)
     room = len(chars) * recipe[MOST_A_CHARACTER]
     keys, slides = np.empty(room, np.uint32), np.empty(room, np.uint8)
     starts, ends = np.empty(room, np.int64), np.empty(room, np.int64)
@@ -307,8 +312,10 @@ def _locate(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, I64
     for text in range(len(bounds) - 1):
         first = bounds[text]
         words = _scan(chars, first, bounds[text + 1] - first, hashes, spaces)
-        for i in range(_choose(chars, first, spaces, words, recipe, scripts, spans)):
-            keys[n], slides[n] = _key(hashes, spans[i]), spans[i] & 1
+        count = _choose(chars, first, spaces, words, recipe, scripts, spans)
+        _keys_of(hashes, spans, count, found)
+        for i in range(count):
+            keys[n], slides[n] = found[i], spans[i] & 1
             starts[n], ends[n] = first + (spans[i] >> 32), first + ((spans[i] & 0xFFFFFFFF) >> 1)
             n += 1
         span_bounds[text + 1] = n

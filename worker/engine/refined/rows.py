@@ -49,7 +49,7 @@ def _slot(buckets: U32, key: int) -> int:
     """The place of the key in `buckets`, or else of the free slot where it belongs."""
     at = bucket_of(buckets, key)
     while True:
-        lane = min(find_key(buckets, at, key), find_key(buckets, at, 0))
+        lane = find_key(buckets, at, key)
         if lane < BUCKET_KEYS:
             return signed(at + lane)
         at = at + BUCKET_CELLS if at + BUCKET_CELLS < len(buckets) else 0

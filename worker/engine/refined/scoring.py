@@ -32,6 +32,7 @@ CLEAR_MATCH = 0.25  # The cosine that counts as 1.
 class Scratch(NamedTuple):
     totals: I64
     sums: I32
+    references: U32
     lists: tuple[I32, I32, I32, I32]  # Dense rows and their factors; sparse rows and their factors.
     labels: I32
     values: I32
@@ -44,6 +45,7 @@ def new_scratch(state: I64) -> Scratch:
     return Scratch(
         np.empty(state[WIDTH], np.int64),
         np.empty(state[WIDTH] + 32, np.int32),
+        np.empty(BLOCK, np.uint32),
         (lists[0], lists[1], lists[2], lists[3]),
         np.empty(pairs, np.int32),
         np.empty(pairs, np.int32),
@@ -64,39 +66,39 @@ def add_up(rows: Rows, keys: U32, amounts: U8, start: int, end: int, scratch: Sc
     buckets, cells, width = rows.buckets, rows.cells, rows.state[WIDTH]
     totals, sums, labels, values = scratch.totals, scratch.sums, scratch.labels, scratch.values
     dense_rows, dense_factors, sparse_rows, sparse_factors = scratch.lists
+    references, has_sparse_rows = scratch.references, rows.state[DENSE_ABOVE] > 0
     for label in range(width):
         totals[u(label)] = 0
     squares = known = 0
     for block in range(start, end, BLOCK):
-        dense = sparse = 0
-        for i in range(block, min(block + BLOCK, end)):
-            prefetch(buckets, bucket_of(buckets, signed(keys[u(min(i + AHEAD, len(keys) - 1))])))
-            reference = reference_of(buckets, signed(keys[u(i)]))
-            row, is_dense = reference >> 1, reference & 1
-            prefetch(cells, row)
-            prefetch(cells, row + min(width >> 1, 15))
-            dense_rows[u(dense)], dense_factors[u(dense)] = row + 1, amounts[u(i)]
-            sparse_rows[u(sparse)], sparse_factors[u(sparse)] = row, amounts[u(i)]
-            dense += is_dense
-            sparse += 1 - is_dense
-            known += row != 0
+        count = min(BLOCK, end - block)
+        for i in range(count):
+            prefetch(buckets, bucket_of(buckets, signed(keys[u(min(block + i + AHEAD, len(keys) - 1))])))
+            references[u(i)] = reference = reference_of(buckets, signed(keys[u(block + i)]))
+            prefetch(cells, reference >> 1)
+            prefetch(cells, (reference >> 1) + min(width >> 1, 15))
 
-        pairs = 0
-        for i in range(sparse):
-            row = signed(sparse_rows[u(i)])
-            header = signed(cells[u(row)])
-            factor, size = factor_of(header, sparse_factors[u(i)]), header >> 20
+        dense = sparse = pairs = 0
+        for i in range(count):
+            row, is_dense = signed(references[u(i)]) >> 1, references[u(i)] & 1
+            factor = factor_of(signed(cells[u(row)]), amounts[u(block + i)])
             squares += factor * factor
+            known += row != 0
+            dense_rows[u(dense)], dense_factors[u(dense)] = row + 1, factor
+            dense += is_dense
+            if has_sparse_rows:
+                sparse_rows[u(sparse)], sparse_factors[u(sparse)] = row, factor
+                sparse += 1 - is_dense
+
+        for i in range(sparse):
+            row, factor = signed(sparse_rows[u(i)]), signed(sparse_factors[u(i)])
+            size = signed(cells[u(row)]) >> 20
             scale_pairs(cells, row + 1, factor, labels, values, pairs)
             if size > PAIR_LANES:
                 for lane in range(PAIR_LANES, size, PAIR_LANES):
                     scale_pairs(cells, row + 1 + lane, factor, labels, values, pairs + lane)
             pairs += size
 
-        for i in range(dense):
-            factor = factor_of(signed(cells[u(dense_rows[u(i)] - 1)]), dense_factors[u(i)])
-            dense_factors[u(i)] = factor
-            squares += factor * factor
         if width <= 8:
             sum_8_lanes(cells, dense_rows, dense_factors, dense, 0, sums)
         else:
