@@ -220,12 +220,19 @@ def test_a_message_that_all_looks_like_boilerplate_is_read_whole(text):
     [
         "Ticket 48213 (priority high)\nFrom: alex@example.com\nSubject: Help\n",
         "New message from your website\nFrom: Alex\nSubject: Help\n",
+        "Sent by the contact form of Example Shop\n\nFrom: Alex\nTo: Shop\nDate: today\nSubject: Help\n",
+        "Neue Nachricht über das Kontaktformular\nVon: Alex\nDatum: heute\nBetreff: Hilfe\n",
         "Bug report\n\nLogin Page\nhttps://example.com/login",
         "Hi,\n\nMobile App\nPhone: Pixel 7",
     ],
 )
 def test_the_message_below_a_form_or_a_title_is_kept(above):
     assert words(f"{above}\napp crashes on submit").endswith("app crashes on submit")
+
+
+def test_a_reply_that_speaks_of_a_form_is_no_form():
+    own = "I sent the contact form twice"
+    assert words(f"{own}\nFrom: Support\nSent: Tuesday\nSubject: Bill\n\n{EARLIER}") == words(own)
 
 
 def test_explain_shows_what_was_set_aside():

@@ -30,6 +30,7 @@ from worker.engine.mail.vocabulary import (
     CONTACT,
     DIVIDER,
     FIELD,
+    FORM,
     NOTICE,
     PERSONAL,
     SENDER,
@@ -81,6 +82,14 @@ def _header_lines(text: U8, lines: I32, first: int, known: Lexicon) -> int:
     is_announced = first > 0 and lines[first - 1, KIND] == HEADER
     is_mail = is_announced or seen & SUBJECT or (seen & ADDRESS and fields >= 3)
     return count if seen & SENDER and is_mail else 0
+
+
+@rare_part
+def _is_form(text: U8, lines: I32, first: int, count: int, known: Lexicon) -> bool:
+    """Whether a header stands above the writer's own message, and not above an earlier one."""
+    start, end = _span(lines, max(first - 1, 0))
+    found = survey(text, start, end, known).found
+    return count < FEWEST_REPLY_FIELDS or (first > 0 and found & (FORM | PERSONAL) == FORM)
 
 
 @rare_part
@@ -224,7 +233,7 @@ def classify(text: U8, lines: I32, marks: U8, known: Lexicon) -> None:
         first, count = i, 0
         if roles & (SENDER | SUBJECT | FIELD) and shapes.field_at(text, start, end, known)[1]:
             count = _header_lines(text, lines, i, known)
-        is_form = 0 < count < FEWEST_REPLY_FIELDS
+        is_form = count > 0 and _is_form(text, lines, i, count, known)
         if not count and roles & DIVIDER:
             count = signed(shapes.is_divider(text, start, end, known))
         if not count and shapes.ends_in_colon(text, start, end, known):

@@ -15,6 +15,7 @@ punctuation are ignored, and accents may be left out. Each language starts a new
     DEVICE,
     WROTE,
     DIVIDER,
+    FORM,  # Announces what someone typed into a form, whose fields look like the header of a mail.
     SENDER,
     SUBJECT,
     FIELD,
@@ -31,7 +32,7 @@ punctuation are ignored, and accents may be left out. Each language starts a new
     DIV_TAG,
     QUOTE_TAG,
     FORUM_TAG,
-) = (1 << bit for bit in range(26))
+) = (1 << bit for bit in range(27))
 
 PHRASES = {
     GREETING: """
@@ -142,6 +143,16 @@ PHRASES = {
         oryginalna wiadomość, wiadomość oryginalna, původní zpráva, orijinal mesaj
         исходное сообщение, пересылаемое сообщение, пересланное сообщение, начало переадресованного сообщения
         原始邮件, 原始郵件, 转发的邮件, 转发邮件, 元のメッセージ, 転送メッセージ, 원본 메시지, 전달된 메시지
+    """,
+    FORM: """
+        contact form, web form, webform, feedback form, support form, form submission, new submission,
+        new message, new ticket, new request, new enquiry, new inquiry
+        kontaktformular, neue nachricht, neue anfrage
+        formulaire de contact, nouveau message, nouvelle demande
+        formulario de contacto, nuevo mensaje, modulo di contatto, nuovo messaggio
+        formulário de contato, formulário de contacto, nova mensagem, contactformulier, nieuw bericht
+        kontaktformulär, formularz kontaktowy, iletişim formu, форма обратной связи, новое сообщение
+        联系表单, お問い合わせフォーム, 문의 양식
     """,
     SENDER: """
         from, von, de, da, van, från, fra, lähettäjä, od, nadawca, kimden, gönderen, от, от кого, від, من,
