@@ -74,6 +74,16 @@ def test_ordinary_text_is_answered_where_it_is_in_scope(make):
     assert [one.label for one in model.predict(asked)] == ["ham"] * 3
 
 
+def test_a_learner_is_not_judged_by_its_first_examples():
+    """They all matched weakly, since it knew nothing yet."""
+    examples, (later, _) = (labelled(600, 10, seed, own_share=0.6, length=6) for seed in (0, 1))
+    live = learned(examples)
+    assert live._calibration.scope.least_matches.min() > 0.18
+    # Its limit for a closer look keeps up with its merits, which grow as it learns.
+    merits = live.predict(later).ranking.merits[:, 0]
+    assert 0.08 < np.mean(merits < live._calibration.doubt.sure_merit) < 0.3
+
+
 def test_a_model_names_its_table_of_ordinary_language():
     assert ordinary.digest() == "00b3cb3defc7"  # Saved models depend on it.
     header, arrays = modelfile.decode(trained(tickets()).to_bytes())

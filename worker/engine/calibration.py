@@ -12,12 +12,11 @@ import numpy as np
 
 from worker.engine.compiled import I16, I32, I64, U8, Bools, Floats, brief_kernel, kernel, part
 from worker.engine.limits import MAX_LABELS
-from worker.engine.method import Arrays, Labels, Ranking
+from worker.engine.method import Arrays, Doubt, Labels, Ranking
 from worker.engine.modelfile import array
 from worker.engine.predictions import LOW_CONFIDENCE, NO_TEXT, UNFAMILIAR
-from worker.engine.scope import Scope
+from worker.engine.scope import PRECISION, Scope
 
-PRECISION = 1024
 MAX_RECORDS = 6_000
 WINDOW = 256  # Examples learned one at a time join the record in windows of this many.
 # Columns of a record: a bit for each leading label that was right, the first of them, the text's familiarity
@@ -37,6 +36,7 @@ LEAST_FAMILIARITY = 0.04
 UNFAMILIAR_CONFIDENCE = 0.3  # At most.
 # The weakest matches in the record, and their confidence: at most this, and less by the fall at no merit.
 DOUBTED_SHARE, DOUBTED_CONFIDENCE, DOUBTED_FALL = 0.13, 0.89, 0.2
+MOST_GROWTH = 1.4
 _ANY_MATCH = np.zeros(MAX_LABELS)
 
 
@@ -103,7 +103,7 @@ class Calibration:
             self._weak_matches,
             least_matches,
             self._least_familiarity,
-            self.sure_merit,
+            self._sure_merit,
             float(min_confidence),
         )
         return _judge(*ranking, bounds, self._curves, *limits, self.multi_label, can_tell)
@@ -114,16 +114,23 @@ class Calibration:
         usual = np.quantile(self.records[:, FAMILIARITY], 0.02) / PRECISION if len(self.records) else 0
         return max(min(float(usual) / 2, 0.3), LEAST_FAMILIARITY)
 
+    @property
+    def doubt(self) -> Doubt:
+        return Doubt(self._sure_merit, bool(self.scope and self.scope.holds_any_label))
+
     @cached_property
-    def sure_merit(self) -> float:
+    def _sure_merit(self) -> float:
         """Below it, a text gets a closer look and is never given a confidence of 0.9.
 
         A subject next to a learned one is no ordinary text, but matches like the label's weaker ones.
         """
         if not self.scope or len(self.records) < WINDOW:
             return np.inf
-        later = self.records[len(self.records) // 2 :]  # A learner's first records are of a weaker model.
-        return max(float(np.quantile(later[:, MERITS], DOUBTED_SHARE)) / PRECISION, 0.0)
+        # The record of a learner lags behind it by about as much as its later half leads the quarter before.
+        _, earlier, *later = np.array_split(np.maximum(self.records[:, MERITS], 0) / PRECISION, 4)
+        merits = np.concatenate(later)
+        growth = np.clip(np.median(merits) / max(np.median(earlier), 1 / PRECISION), 1, MOST_GROWTH)
+        return float(np.quantile(merits, DOUBTED_SHARE) * growth)
 
     @cached_property
     def _weak_matches(self) -> Floats:

@@ -24,6 +24,7 @@ from worker.engine.mail.worth import LiveTrial
 from worker.engine.method import Example, Options, Ranking
 from worker.engine.methods import method_named
 from worker.engine.predictions import DEFAULT_MIN_CONFIDENCE, Predictions
+from worker.engine.scope import Sample
 from worker.engine.texts import Text, TextBatch
 from worker.errors import ModelError, UsageError
 
@@ -192,7 +193,7 @@ class Classifier:
             places = max(2, min(max(top, MOST_LABELS_A_TEXT * self.multi_label), len(allowed)))
 
             def judge(piece: Cleaned) -> tuple[Any, ...]:
-                ranking = self._profiles.rank(piece, places, allowed, self._calibration.sure_merit)
+                ranking = self._profiles.rank(piece, places, allowed, self._calibration.doubt)
                 verdicts = self._calibration.judge(ranking, piece.bounds, min_confidence, len(allowed) >= 2)
                 return *ranking, *verdicts
 
@@ -240,7 +241,7 @@ class Classifier:
         predictions = self.predict([text], labels=labels)
         best, rival = predictions.ranking.labels[0, :2].tolist()
         with self._lock:
-            how = self._profiles, self._reading, self._calibration.sure_merit
+            how = self._profiles, self._reading, self._calibration.doubt
             spans = deciding_spans(*how, text, best, rival) if best >= 0 else []
             aside = set_aside(self._reading, text)
         names = (*predictions.labels, None)
@@ -295,20 +296,19 @@ class Classifier:
             return lessons
 
         top = calibration.places(self.multi_label)
-        rankings, seen_before = [], []
+        rankings, samples = [], []
         for texts, run in self._trial.runs(
             self._profiles, self.rules, batch, examples, telling, self._counts
         ):
             rankings.append(self._profiles.learn(texts, run, self._counts, top))
             for example, match in zip(run, rankings[-1].telling.tolist(), strict=True):
                 example.count_into(self._counts)
-                # Neither a correction nor a label's first example says how well its texts usually match.
-                known = [
-                    label for label in example.labels if self._counts[label] > 1 and not example.replaces
-                ]
-                seen_before.append((known, match))
+                # A correction does not say how well a label's texts usually match. Nor do the samples from
+                # when the label had half its examples or less.
+                labels = () if example.replaces else example.labels
+                samples += [Sample(label, match, self._counts[label] // 2) for label in labels]
         before, scope = Ranking.join(rankings), self._calibration.scope
-        scope = scope and scope.observe(seen_before, len(self._counts))
+        scope = scope and scope.observe(samples, len(self._counts))
         records = calibration.to_records(before, [example.labels for example in examples.values()])
         self._calibration = self._calibration.observe(records[telling], scope)
         for place, right in zip(examples, calibration.was_right(records).tolist(), strict=True):

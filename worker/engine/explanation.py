@@ -8,7 +8,7 @@ from worker.engine.characters import IDEOGRAPHIC, SPACE, Rules, characters
 from worker.engine.cleaning import clean_with_origins
 from worker.engine.mail.lines import KINDS
 from worker.engine.mail.own_words import kinds_set_aside, words_that_count
-from worker.engine.method import Method
+from worker.engine.method import Doubt, Method
 from worker.engine.predictions import Prediction
 from worker.engine.texts import pack
 
@@ -38,12 +38,12 @@ class Explanation(NamedTuple):
 
 
 def deciding_spans(
-    method: Method, rules: Rules, sure_merit: float, text: str, label: int, rival: int
+    method: Method, rules: Rules, doubt: Doubt, text: str, label: int, rival: int
 ) -> list[Span]:
     """One span for each word or ideograph. An n-gram's evidence is shared among its letters."""
     packed = pack([text])
     cleaned, origins = clean_with_origins(words_that_count(packed, rules), rules)
-    starts, ends, weights = method.evidence(cleaned, label, rival, sure_merit)
+    starts, ends, weights = method.evidence(cleaned, label, rival, doubt)
     is_letter = cleaned.chars != SPACE
     letters_before = np.concatenate([[0], np.cumsum(is_letter)])
     each = weights / np.maximum(letters_before[ends] - letters_before[starts], 1)

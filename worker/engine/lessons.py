@@ -20,6 +20,7 @@ from worker.errors import UsageError
 RUN = 8  # How many of the latest examples tell whether feedback is sorted.
 LESSONS_A_TURN = 128  # Learning holds back `predict` for this many examples at a time.
 BYTES_A_TURN = 1 << 20  # Cleaned text and its n-grams take many times the memory of the text.
+NO_WORDS = "the text has no words to learn from"
 
 
 class Lesson(NamedTuple):
@@ -32,6 +33,12 @@ class Lesson(NamedTuple):
 
 def digest_of(content: bytes, kind: bytes = b"text") -> int:
     return int.from_bytes(hashlib.blake2b(content, digest_size=8, person=kind).digest(), "little") >> 1
+
+
+def have_words(texts: Sequence[Text], rules: Rules) -> list[bool]:
+    """Of a text without words, cleaning leaves one space."""
+    pieces = TextBatch(texts, shared=False).map(lambda piece: piece.sizes > 1, rules)
+    return list(np.concatenate(pieces).tolist())
 
 
 class Checked(NamedTuple):
@@ -57,17 +64,16 @@ def check_examples(
             encoded.append(to_utf8(text, number))
         except UsageError as error:
             encoded.append(error)
-    batch = TextBatch([text if isinstance(text, bytes) else b"" for text in encoded], shared=False)
-    sizes = np.concatenate(batch.map(lambda piece: piece.sizes, rules)).tolist()
+    worded = have_words([text if isinstance(text, bytes) else b"" for text in encoded], rules)
 
     label_set = LabelSet(known_labels)
     checked: list[Checked | Lesson] = []
-    for number, (data, size, given, name) in enumerate(zip(encoded, sizes, labels, ids, strict=True), 1):
+    for number, (data, given, name) in enumerate(zip(encoded, labels, ids, strict=True), 1):
         try:
             if isinstance(data, UsageError):
                 raise data
-            if size <= 1:
-                checked.append(Lesson("refused", cause="the text has no words to learn from"))
+            if not worded[number - 1]:
+                checked.append(Lesson("refused", cause=NO_WORDS))
                 continue
             names = check_labels(given, multi_label)
             label_set.add(names)

@@ -69,6 +69,16 @@ class Ranking(NamedTuple):
         return pieces[0] if len(pieces) == 1 else cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
+class Doubt(NamedTuple):
+    """Which texts a method may spare a closer look."""
+
+    sure_merit: float = np.inf  # Those that reach this.
+    needs_telling: bool = True  # All, as far as `Ranking.telling` goes, if no label is held to it.
+
+
+ANY_DOUBT = Doubt()
+
+
 class Example(NamedTuple):
     labels: Labels  # May name the next unused label numbers, which adds them. Empty if no label applies.
     identity: int  # A 63-bit digest of the example's id, or of its content.
@@ -133,11 +143,8 @@ class Method(Protocol):
     def digest(self) -> bytes:
         """Of the whole content, kept up as it changes."""
 
-    def rank(self, texts: Cleaned, top: int, allowed: Bools, sure_merit: float = np.inf) -> Ranking:
-        """Several threads may rank at once, but never during `learn`.
-
-        A text that reaches `sure_merit` may be spared a closer look.
-        """
+    def rank(self, texts: Cleaned, top: int, allowed: Bools, doubt: Doubt = ANY_DOUBT) -> Ranking:
+        """Several threads may rank at once, but never during `learn`."""
 
     def learn(self, texts: Cleaned, examples: Sequence[Example], counts: Sequence[int], top: int) -> Ranking:
         """Learns in order, and gives each example's ranking from just before it was learned.
@@ -146,7 +153,7 @@ class Method(Protocol):
         Neither the model nor the rankings may depend on how the examples are cut into calls.
         """
 
-    def evidence(self, text: Cleaned, label: int, rival: int, sure_merit: float = np.inf) -> Evidence:
+    def evidence(self, text: Cleaned, label: int, rival: int, doubt: Doubt) -> Evidence:
         """For one text. The rival is -1 where there is none."""
 
     def settings(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ then stays below a known level. A label whose own texts do so too, such as ham, 
 import hashlib
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,18 @@ from worker.engine.method import Arrays
 from worker.engine.modelfile import array
 
 KEPT = 128  # Samples of each label.
-PRECISION = 1024
+PRECISION = 1024  # Figures are stored as whole multiples of one part in this many.
 NO_SAMPLE = -1
 # The more labels there are, the better an ordinary text's best match is by chance.
 RISE_WITH_LABELS, HIGHEST_LEVEL = 0.06, 0.45
 FEW_SAMPLES = 16
 DISTINCT = 0.7, 1.3  # A label is held to none or all of the level where its median is these multiples of it.
+
+
+class Sample(NamedTuple):
+    label: int
+    match: float
+    kept: int = KEPT  # How many of the label's latest samples still hold, this one included.
 
 
 class Scope:
@@ -31,13 +38,13 @@ class Scope:
         self._level = round(level * PRECISION)
         self._samples = np.empty((0, KEPT), np.int16) if samples is None else samples
 
-    def observe(self, seen: Iterable[tuple[Iterable[int], float]], label_count: int) -> "Scope":
+    def observe(self, seen: Iterable[Sample], label_count: int) -> "Scope":
         samples = np.full((label_count, KEPT), NO_SAMPLE, np.int16)
         samples[: len(self._samples)] = self._samples
-        for labels, match in seen:
-            for label in labels:
-                samples[label, :-1] = samples[label, 1:]
-                samples[label, -1] = round(match * PRECISION) if match < np.inf else NO_SAMPLE
+        for label, match, kept in seen:
+            samples[label, :-1] = samples[label, 1:]
+            samples[label, -1] = round(match * PRECISION) if match < np.inf else NO_SAMPLE
+            samples[label, : max(KEPT - kept, 0)] = NO_SAMPLE
         return Scope(self._level / PRECISION, samples)
 
     @cached_property
@@ -56,6 +63,10 @@ class Scope:
         medians = np.where(sizes, own, every[len(every) // 2])
         least: Floats = np.interp(medians, np.multiply(DISTINCT, level), [0, min(level, lowest)])
         return least
+
+    @cached_property
+    def holds_any_label(self) -> bool:
+        return bool(self.least_matches.any())
 
     @cached_property
     def digest(self) -> bytes:

@@ -14,8 +14,8 @@ from worker.engine.copies import first_copies
 from worker.engine.labels import LabelSet, check_labels, label_key
 from worker.engine.lessons import digest_of
 from worker.engine.mail.worth import choose_rules
-from worker.engine.method import Example, Labels, Method, Options, Progress, Ranking
-from worker.engine.scope import Scope
+from worker.engine.method import Example, Method, Options, Progress, Ranking
+from worker.engine.scope import Sample, Scope
 from worker.engine.texts import Text, TextBatch, to_utf8
 from worker.errors import UsageError
 
@@ -61,14 +61,15 @@ def train(
         return lambda fraction: report(name, 0.1 + 0.9 * (number + fraction) / (len(folds) + 1))
 
     records = [Calibration(options.multi_label).records]
-    seen: list[tuple[Labels, float]] = []
+    seen: list[Sample] = []
     for number, fold in enumerate(folds):
         method = training.fit(np.setdiff1d(everything, fold), stage("Calibrating", number))
         top = places(options.multi_label)
         ranking = Ranking.join([method.rank(piece, top, allowed) for piece in cleaned.take(fold).pieces()])
         truths = [examples[i].labels for i in fold]
         records.append(to_records(ranking, truths)[ranking.sizes > 0])
-        seen += compress(zip(truths, ranking.telling.tolist(), strict=True), ranking.sizes)
+        matches = compress(zip(truths, ranking.telling.tolist(), strict=True), ranking.sizes)
+        seen += [Sample(label, match) for labels, match in matches for label in labels]
         del method
 
     method = training.fit(everything, stage("Training", len(folds)))

@@ -8,8 +8,8 @@ import msgspec
 from worker.broker.port import Batch, Broker
 from worker.engine.classifier import Classifier
 from worker.engine.labels import label_key
+from worker.engine.lessons import NO_WORDS, have_words
 from worker.engine.limits import MAX_LABELS
-from worker.engine.texts import TextBatch
 from worker.learning.entries import Example, example_key
 from worker.learning.feedback import read_feedback
 from worker.learning.lookahead import Lookahead
@@ -21,7 +21,7 @@ from worker.settings.schema import Settings
 Rows = dict[int, Example]
 Refusals = Iterator[tuple[int, RecordError]]
 
-_NO_WORDS = RecordError(Cause.FEEDBACK_REFUSED, "the text has no words to learn from")
+_NO_WORDS = RecordError(Cause.FEEDBACK_REFUSED, NO_WORDS)
 _NO_ROOM = RecordError(Cause.FEEDBACK_REFUSED, f"a new label would pass the limit of {MAX_LABELS:,} labels")
 
 
@@ -60,9 +60,8 @@ class Intake:
         self._store.close()
 
     def _journal(self, name: str, model: Classifier, rows: Rows) -> Refusals:
-        texts = TextBatch([example.text for example in rows.values()], shared=False)
-        sizes = texts.cleaned(model.rules).sizes.tolist()  # Of a text without words, one space is left.
-        wordless = [row for row, size in zip(rows, sizes, strict=True) if size <= 1]
+        worded = have_words([example.text for example in rows.values()], model.rules)
+        wordless = [row for row, has_words in zip(rows, worded, strict=True) if not has_words]
         yield from _take_out(rows, wordless, _NO_WORDS)
         labels = self._lookahead.labels_so_far(name)
         new_labels = _new_labels(rows, labels)

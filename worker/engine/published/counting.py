@@ -17,7 +17,17 @@ import numpy as np
 from worker.engine.characters import Rules
 from worker.engine.cleaning import Cleaned
 from worker.engine.compiled import I32, I64, Bools, Floats, brief_kernel, u
-from worker.engine.method import Arrays, Evidence, Example, Options, Profile, Progress, Ranking
+from worker.engine.method import (
+    ANY_DOUBT,
+    Arrays,
+    Doubt,
+    Evidence,
+    Example,
+    Options,
+    Profile,
+    Progress,
+    Ranking,
+)
 from worker.engine.published import grams
 from worker.engine.published.counts import GRAM_COSTS, MAX_CELLS, TOTAL, Counts
 from worker.engine.published.grams import Grams, Recipe
@@ -139,7 +149,7 @@ class Counting(ABC):
                 self._current = self.derive()
             return self._current
 
-    def rank(self, texts: Cleaned, top: int, allowed: Bools, sure_merit: float = np.inf) -> Ranking:
+    def rank(self, texts: Cleaned, top: int, allowed: Bools, doubt: Doubt = ANY_DOUBT) -> Ranking:
         profiles = self.current
         return self._rank(profiles, texts, top, profiles.precedence[allowed[profiles.precedence]])
 
@@ -188,7 +198,7 @@ class Counting(ABC):
         learned = int(self.counts.by_label[:, TOTAL].sum()) // len(self.chosen.recipe.lengths)
         return 1 + min(work, learned // 8)
 
-    def evidence(self, text: Cleaned, label: int, rival: int, sure_merit: float = np.inf) -> Evidence:
+    def evidence(self, text: Cleaned, label: int, rival: int, doubt: Doubt) -> Evidence:
         (keys, _), starts = grams.locate(text, self.chosen.recipe)
         ends = starts + grams.lengths_of(keys)
         if self.chosen.recipe.scope != "text":  # Padding does not reach into the next word.

@@ -11,7 +11,18 @@ from worker.engine.characters import Rules
 from worker.engine.cleaning import Cleaned
 from worker.engine.compiled import I64, Bools, Floats
 from worker.engine.limits import MAX_LABELS
-from worker.engine.method import Arrays, Evidence, Example, Labels, Options, Profile, Progress, Ranking
+from worker.engine.method import (
+    ANY_DOUBT,
+    Arrays,
+    Doubt,
+    Evidence,
+    Example,
+    Labels,
+    Options,
+    Profile,
+    Progress,
+    Ranking,
+)
 from worker.engine.refined import names, ngrams, ordinary
 from worker.engine.refined.learner import Learner
 from worker.engine.refined.memory import Memory
@@ -139,22 +150,22 @@ class Refined:
             parts += b"%d %d" % (self.weights.backgrounds, self.narrowed_prior)
         return parts + (ordinary.digest().encode() + self.speller.letters.tobytes() if self.speller else b"")
 
-    def rank(self, texts: Cleaned, top: int, allowed: Bools, sure_merit: float = np.inf) -> Ranking:
+    def rank(self, texts: Cleaned, top: int, allowed: Bools, doubt: Doubt = ANY_DOUBT) -> Ranking:
         """Texts that a quick look leaves in doubt get a closer one."""
 
-        def look(texts: Cleaned, recipe: Recipe, sure_merit: float = sure_merit) -> Ranking:
+        def look(texts: Cleaned, recipe: Recipe, sure_merit: float = doubt.sure_merit) -> Ranking:
             found = ngrams.extract(texts, recipe)
             if self.narrowed_prior and not allowed.all():
                 # The prior is the first n-gram of each text that has any.
                 found.keys[found.bounds[:-1][np.diff(found.bounds) > 0]] = self.narrowed_prior
-            return self.weights.rank(found, top, allowed, sure_merit)
+            return self.weights.rank(found, top, allowed, sure_merit if doubt.needs_telling else -np.inf)
 
         ranking = look(texts, self.glance.recipe if self.glance else self.recipe)
         if self.glance:
             doubted = np.flatnonzero(ranking.merits[:, 0] - ranking.merits[:, 1] < self.glance.lead)
             if len(doubted):
                 ranking.put(doubted, look(texts.take(doubted), self.recipe))
-        if self.speller and len((mended := self.mend(texts, ranking.merits, sure_merit)).rows):
+        if self.speller and len((mended := self.mend(texts, ranking.merits, doubt.sure_merit)).rows):
             closer, as_written = look(mended.texts, self.recipe, np.inf), ranking.telling[mended.rows]
             # Some word of an ordinary text is often one slip from a known one, so that counts for less.
             closer.telling[:] = MENDED_TRUST * closer.telling + (1 - MENDED_TRUST) * as_written
@@ -194,11 +205,11 @@ class Refined:
         """Naming is slow, so a label's first examples do it, and then a sample of the rest."""
         return label >= len(self.names) or len(self.names[label]) < 3 or example.identity % NAMING_PERIOD == 0
 
-    def evidence(self, text: Cleaned, label: int, rival: int, sure_merit: float = np.inf) -> Evidence:
+    def evidence(self, text: Cleaned, label: int, rival: int, doubt: Doubt) -> Evidence:
         if self.speller:
             contenders = np.isin(range(len(self.names) - self.weights.backgrounds), [label, rival])
             quick = self.weights.rank(ngrams.extract(text, self.recipe), 2, contenders)
-            mended = self.mend(text, quick.merits, sure_merit)
+            mended = self.mend(text, quick.merits, doubt.sure_merit)
             if len(mended.rows):
                 starts, ends, weights = self._evidence(mended.texts, label, rival)
                 return Evidence(mended.origins[starts], mended.origins[ends - 1] + 1, weights)
