@@ -155,7 +155,9 @@ class Reader(ConsumingClient):
         def column(getter: Any) -> list[Any]:
             return list(map(getter, messages))
 
-        places = column(Message.topic), column(Message.partition), column(Message.offset)
+        names = {partition.topic for partition in self._seen}
+        topics = [*names] * len(messages) if len(names) == 1 else column(Message.topic)  # Spares a str each.
+        places = topics, column(Message.partition), column(Message.offset)
         batch = Batch(*places, _Timestamps(messages), keys, column(Message.value), headers)
         self._next |= batch.next_offsets
         for notice in notices:
