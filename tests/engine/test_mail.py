@@ -64,6 +64,8 @@ BELOW = [
     "Thanks and regards\n\nAlex Example | Sales manager",
     "Best,\nAlex",
     "Mit freundlichen Gruessen\nMax Mustermann\nMusterstraße 1, 12345 Musterstadt",
+    "Mit freundlichen Grüßen\ni. A. Max Mustermann\nMuster GmbH\nTel. 030 0000",
+    f"> {EARLIER}, and we will send the second reminder to your addre=\nss next week",
     "Cordialement,\nPrénom Nom",
     "С уважением,\nИмя Фамилия\nтел. 000-00-00",
     "よろしくお願いいたします。\n山田",
@@ -221,6 +223,7 @@ def test_a_message_that_all_looks_like_boilerplate_is_read_whole(text):
         "Ticket 48213 (priority high)\nFrom: alex@example.com\nSubject: Help\n",
         "New message from your website\nFrom: Alex\nSubject: Help\n",
         "Sent by the contact form of Example Shop\n\nFrom: Alex\nTo: Shop\nDate: today\nSubject: Help\n",
+        "New message from your website\nReply to answer.\n\nFrom: Alex\nTo: Shop\nSubject: Help\n",
         "Neue Nachricht über das Kontaktformular\nVon: Alex\nDatum: heute\nBetreff: Hilfe\n",
         "Bug report\n\nLogin Page\nhttps://example.com/login",
         "Hi,\n\nMobile App\nPhone: Pixel 7",
@@ -230,9 +233,11 @@ def test_the_message_below_a_form_or_a_title_is_kept(above):
     assert words(f"{above}\napp crashes on submit").endswith("app crashes on submit")
 
 
-def test_a_reply_that_speaks_of_a_form_is_no_form():
-    own = "I sent the contact form twice"
-    assert words(f"{own}\nFrom: Support\nSent: Tuesday\nSubject: Bill\n\n{EARLIER}") == words(own)
+@pytest.mark.parametrize(
+    ("own", "field"), [("I sent the contact form twice", "Date"), ("The contact form crashes", "Sent")]
+)
+def test_a_reply_that_speaks_of_a_form_is_no_form(own, field):
+    assert words(f"{own}\nFrom: Support\n{field}: Tuesday\nSubject: Bill\n\n{EARLIER}") == words(own)
 
 
 def test_explain_shows_what_was_set_aside():

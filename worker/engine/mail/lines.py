@@ -4,6 +4,7 @@ import numpy as np
 
 from worker.engine.characters import SPACE
 from worker.engine.compiled import I32, U8, part, rare_part, signed, u
+from worker.engine.decoding import WRAPPED_LINE
 from worker.engine.mail.phrases import Lexicon, character_at, phrase_at
 from worker.engine.mail.vocabulary import BLOCK_TAG, BREAK_TAG, DIV_TAG, FORUM_TAG, QUOTE_TAG
 from worker.engine.markup import markup_end, starts_with
@@ -15,9 +16,11 @@ from worker.engine.utf8 import (
     GREATER,
     LESS,
     OPEN_BRACKET,
+    RETURN,
     SLASH,
     is_alphanumeric,
     peek,
+    peek_back,
 )
 from worker.engine.vectors import byte_finder
 
@@ -176,6 +179,13 @@ def _trim(text: U8, start: int, end: int, may_quote: bool, known: Lexicon) -> tu
 
 
 @part
+def _is_soft_break(text: U8, margin: int, newline: int) -> bool:
+    """Whether quoted-printable broke a long line here. The rest of a quoted one has no `>` of its own."""
+    last = newline - 1 - (peek_back(text, newline, margin) == RETURN)
+    return last - margin >= WRAPPED_LINE and text[last] == EQUALS and text[last - 1] != EQUALS
+
+
+@part
 def _add(lines: I32, count: int, margin: int, start: int, end: int, depth: int, gap: bool, kind: int) -> int:
     line = lines[u(count)]
     line[MARGIN], line[START], line[END] = margin, start, end
@@ -193,6 +203,9 @@ def split(text: U8, end: int, lines: I32, marks: U8, known: Lexicon) -> int:
         at = next_stop(text, at, end)
         after, kind, roles = at + 1, WORDS, BREAK_TAG
         is_newline = at == end or text[u(at)] == NEWLINE
+        if at < end and is_newline and _is_soft_break(text, margin, at):
+            at += 1
+            continue
         if not is_newline:
             after, kind, roles, unclosed = _markup_at(text, at, end, unclosed, known)
             if after <= at:

@@ -33,8 +33,10 @@ from worker.engine.mail.vocabulary import (
     FORM,
     NOTICE,
     PERSONAL,
+    REPLY_FIELD,
     SENDER,
     SUBJECT,
+    TITLE,
     TRACE,
 )
 from worker.engine.utf8 import DOT, GREATER, HYPHEN, SEMICOLON, peek
@@ -45,6 +47,7 @@ TAB = 9
 OTHER_MARGINS = tuple(b"|:;#}]/")
 MOST_HEADERS, MOST_CARD_LINES, MOST_FOOTER_LINES = 40, 10, 16
 FEWEST_REPLY_FIELDS = 3  # Contact forms and ticket systems put just From and Subject above the message.
+ANNOUNCING_LINES = 3
 SOUNDS_LEGAL = 4  # See `Survey.legal`. A little less will do under a signature.
 
 
@@ -87,9 +90,10 @@ def _header_lines(text: U8, lines: I32, first: int, known: Lexicon) -> int:
 @rare_part
 def _is_form(text: U8, lines: I32, first: int, count: int, known: Lexicon) -> bool:
     """Whether a header stands above the writer's own message, and not above an earlier one."""
-    start, end = _span(lines, max(first - 1, 0))
-    found = survey(text, start, end, known).found
-    return count < FEWEST_REPLY_FIELDS or (first > 0 and found & (FORM | PERSONAL) == FORM)
+    start = signed(lines[first, START])
+    above = survey(text, signed(lines[max(first - ANNOUNCING_LINES, 0), START]), start, known).found
+    within = survey(text, start, signed(lines[first + count - 1, END]), known).found
+    return count < FEWEST_REPLY_FIELDS or (above & (FORM | PERSONAL) == FORM and not within & REPLY_FIELD)
 
 
 @rare_part
@@ -168,7 +172,7 @@ def _read_signature(
         return True, max(stage, SIGNED)
     after_gap = lines[i, AFTER_GAP] != 0
     if stage == AFTER_CLOSING:
-        name_end = shapes.pause(text, start, end, known)
+        name_end = shapes.pause(text, min(phrase_end + 1, end) if roles & TITLE else start, end, known)
         # A name may be in lower case, or in a script without capitals, if it has the line to itself.
         spare = (1 + (text[start] >= 128)) * (name_end == end)
         found = shapes.is_names(text, start, name_end, spare, known)

@@ -19,6 +19,7 @@ punctuation are ignored, and accents may be left out. Each language starts a new
     SENDER,
     SUBJECT,
     FIELD,
+    REPLY_FIELD,  # Only mail programs write it.
     NOTICE,  # Opens a legal footer.
     LEGAL,
     SURELY_LEGAL,
@@ -32,7 +33,7 @@ punctuation are ignored, and accents may be left out. Each language starts a new
     DIV_TAG,
     QUOTE_TAG,
     FORUM_TAG,
-) = (1 << bit for bit in range(27))
+) = (1 << bit for bit in range(28))
 
 PHRASES = {
     GREETING: """
@@ -96,7 +97,7 @@ PHRASES = {
     TITLE: """
         all, there, everyone, everybody, team, guys, folks, again, sir, sirs, madam, or, and, of, at, support,
         customer, service, services, mr, mrs, ms, dr, colleagues
-        zusammen, und, von
+        zusammen, und, von, i. a, i. v, ppa
         à tous, à toutes, et, de, l'équipe
         a todos, y, del, la, equipo, señor, señora, señores
         a tutti, e, di, da, dos, senhor, senhora, senhores, equipe
@@ -172,6 +173,10 @@ PHRASES = {
         do, dw, wysłano, adresat, komu, odesláno, kime, tarih, gönderildi
         кому, копия, отправлено, дата, إلى, التاريخ
         收件人, 收件者, 抄送, 发送时间, 日期, 时间, 宛先, 送信日時, 日時, 日付, 받는 사람, 보낸 날짜, 날짜
+    """,
+    REPLY_FIELD: """
+        sent, gesendet, envoyé, enviado, enviado el, enviada, enviada em, inviato, verzonden, skickat, sendt,
+        wysłano, odesláno, gönderildi, отправлено, 发送时间, 送信日時, 보낸 날짜
     """,
     NOTICE: """
         this email, this e-mail, this mail, this message, this communication, this transmission,
