@@ -39,6 +39,15 @@ CHAT = [
     "I want to learn the piano",
     "my garden needs more rain",
 ]
+# These hardly share a word.
+VARIED = {
+    "office": "the printer is jammed; VPN keeps dropping; I need a new laptop; wifi is slow upstairs; "
+    "install Photoshop please; my monitor flickers; keyboard is broken; no access to the shared drive; "
+    "headset has no sound; my computer will not boot",
+    "staff": "how many vacation days are left; I need my payslip; request parental leave; I am sick today; "
+    "when is the salary review; enrol me in the pension plan; my overtime was not paid; questions about "
+    "health insurance; what is my notice period; is there a training budget",
+}
 
 
 def trained(examples):
@@ -65,6 +74,27 @@ def test_common_words_are_no_evidence(make):
     asked = ["my card got stolen on the bus", "still waiting for the refund"]
     assert [one.label for one in model.predict(asked)] == ["lost", "refund"]
     assert all(one.label for one in model.predict(CHAT, min_confidence=0))
+
+
+@pytest.mark.parametrize("make", [trained, learned])
+def test_varied_examples_are_not_taken_for_ordinary_text(make):
+    model = make(of(**{label: texts.split("; ") for label, texts in VARIED.items()}))
+    assert sum(one.label is None for one in model.predict(CHAT)) >= 9
+    asked = ["the printer is out of toner", "where is my payslip"]
+    assert [one.label for one in model.predict(asked)] == ["office", "staff"]
+
+
+def test_a_label_far_below_the_others_takes_ordinary_text_whatever_its_name():
+    model = trained(of(lost=LOST, refund=REFUND, rest=CHAT))
+    assert model.predict(["are you going to the match"])[0].label == "rest"
+
+
+def test_a_known_code_stands_among_new_words():
+    frames = ["error {} on login", "got {} today", "what is {}", "{} again", "it says {}", "failed with {}"]
+    model = trained(
+        of(**{code: [one.format(code) for one in frames] for code in ("E1042", "E2077", "E3310")})
+    )
+    assert model.predict(["Since yesterday morning our printer keeps showing E2077"])[0].label == "E2077"
 
 
 @pytest.mark.parametrize("make", [trained, learned])

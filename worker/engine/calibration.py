@@ -33,6 +33,9 @@ WEAK_SHARE = 1 / 28  # At most this much of the record counts as weak matches.
 RIVAL_SHARE = 0.4  # A match's strength is its merit, less this much of the runner-up's.
 DRIFT = 0.1  # Held-out texts are more like the rest than later ones will be, so high odds shrink by this.
 LEAST_FAMILIARITY = 0.04
+TELLING_ALONE = (
+    0.8  # A match beyond ordinary language that stands among unknown words, as an error code does.
+)
 UNFAMILIAR_CONFIDENCE = 0.3  # At most.
 # The weakest matches in the record, and their confidence: at most this, and less by the fall at no merit.
 DOUBTED_SHARE, DOUBTED_CONFIDENCE, DOUBTED_FALL = 0.13, 0.89, 0.2
@@ -266,7 +269,7 @@ def _judge(
         has_text = bounds[text + 1] - bounds[text] > 1
         is_familiar = (
             merits[text, 0] > 0
-            and familiarity[text] >= least_familiarity
+            and (familiarity[text] >= least_familiarity or TELLING_ALONE <= telling[text] < np.inf)
             and telling[text] >= least_matches[labels[text, 0]]
         )
         # The record holds next to nothing like an unfamiliar text, so its curve cannot be trusted there.

@@ -301,12 +301,14 @@ class Classifier:
             self._profiles, self.rules, batch, examples, telling, self._counts
         ):
             rankings.append(self._profiles.learn(texts, run, self._counts, top))
-            for example, match in zip(run, rankings[-1].telling.tolist(), strict=True):
+            matches = rankings[-1].telling.tolist()
+            for example, match, size in zip(run, matches, texts.sizes.tolist(), strict=True):
                 example.count_into(self._counts)
                 # A correction does not say how well a label's texts usually match. Nor do the samples from
                 # when the label had half its examples or less.
                 labels = () if example.replaces else example.labels
-                samples += [Sample(label, match, self._counts[label] // 2) for label in labels]
+                names = self._labels.names
+                samples += [Sample.of(one, names[one], match, size, self._counts[one] // 2) for one in labels]
         before, scope = Ranking.join(rankings), self._calibration.scope
         scope = scope and scope.observe(samples, len(self._counts))
         records = calibration.to_records(before, [example.labels for example in examples.values()])

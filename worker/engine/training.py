@@ -68,8 +68,9 @@ def train(
         ranking = Ranking.join([method.rank(piece, top, allowed) for piece in cleaned.take(fold).pieces()])
         truths = [examples[i].labels for i in fold]
         records.append(to_records(ranking, truths)[ranking.sizes > 0])
-        matches = compress(zip(truths, ranking.telling.tolist(), strict=True), ranking.sizes)
-        seen += [Sample(label, match) for labels, match in matches for label in labels]
+        found = zip(truths, ranking.telling.tolist(), cleaned.sizes[fold].tolist(), strict=True)
+        for own, match, size in compress(found, ranking.sizes):
+            seen += [Sample.of(label, label_set.names[label], match, size) for label in own]
         del method
 
     method = training.fit(everything, stage("Training", len(folds)))
