@@ -20,7 +20,8 @@ from language.languages import (
     STEP,
 )
 from language.vocabularies import RULES, cleaned, commonest, pooled, proper_names, read, vocabulary, words_of
-from language.weights import GLANCE, LEAST_WEIGHT, RECIPE, handicapped, joined, noise, profile, spaced
+from language.weights import GLANCE, RECIPE, handicapped, joined, noise, profile, spaced
+from language.wordlists import read_lists
 
 from worker.engine.calibration import Calibration, places, to_records
 from worker.engine.classifier import Classifier
@@ -38,10 +39,10 @@ DECISIVE_LEAD = 0.6
 STEPS_A_NAT = 32
 UNIT = 2 * STEPS_A_NAT
 # In nats a letter. Many texts are equally good Serbian, Bosnian and Croatian, and only the last two have no
-# other script.
-SECOND_SCRIPT_COST = 0.03
+# other script. Bosnian borrows from both, which would win it too many of their texts.
+LETTER_COSTS = {"sr-Latn": 0.05, "bs": 0.006}
 NARROWED_PRIOR = 1  # Any key would do.
-BACKGROUND_LEAST_WEIGHT = 1.5 * LEAST_WEIGHT
+BACKGROUND_THRIFT = 1.5  # How many times as large a weight must be for a background to keep it.
 # How many texts of each length calibrate: of English, falling with each step of rarity, and of each
 # language that gets no label.
 ENGLISH_TEXTS, FEWER_TEXTS, LABELLESS_TEXTS = 150, 0.7, 3
@@ -51,18 +52,22 @@ def backgrounds(sentences, seen):
     """Each one's profile, and its head starts among all languages and among some."""
     letters = {letter for language in LANGUAGES for letter in "".join(seen[language])}
     yield noise(sorted(one for one in letters if one < "\u0530" and one.isalpha())), [NOISE_START] * 2
-    yield profile(proper_names(sentences), BACKGROUND_LEAST_WEIGHT), [NAMES_START] * 2
+    yield profile(proper_names(sentences), thrift=BACKGROUND_THRIFT), [NAMES_START] * 2
     for start, members in BACKGROUNDS:
-        yield profile(pooled(members, seen), BACKGROUND_LEAST_WEIGHT, len(members)), [start] * 2
+        yield profile(pooled(members, seen), thrift=BACKGROUND_THRIFT, languages=len(members)), [start] * 2
 
 
-def languages(seen):
+def languages(seen, lists):
     """As `backgrounds`."""
+
+    def profile_of(name):
+        own = profile(vocabulary(name, seen), lists.get(name, ()))
+        return handicapped(own, ascii_lowercase, LETTER_COSTS[name]) if name in LETTER_COSTS else own
+
     for language in LANGUAGES:
-        own = profile(vocabulary(language, seen))
+        own = profile_of(language)
         if language in SECOND_SCRIPT:
-            second = profile(vocabulary(SECOND_SCRIPT[language], seen))
-            own = joined(handicapped(second, ascii_lowercase, SECOND_SCRIPT_COST), own)
+            own = joined(profile_of(SECOND_SCRIPT[language]), own)
         yield own, [-STEP * RARITY[language], -NARROWED_STEP * RARITY[language]]
 
 
@@ -80,9 +85,9 @@ def table_of(profiles):
     return Weights.of(Content.of_entries(keys, numbers, values[order], FRESH), len(profiles), UNIT, False)
 
 
-def fit(sentences):
+def fit(sentences, lists):
     seen = {language: words_of(sources) for language, sources in sentences.items()}
-    profiles = [*backgrounds(sentences, seen), *languages(seen)]
+    profiles = [*backgrounds(sentences, seen), *languages(seen, lists)]
     weights = table_of(profiles)
     weights.backgrounds = len(profiles) - len(LANGUAGES)
     leaders = [{} for _ in range(weights.backgrounds)]
@@ -128,11 +133,12 @@ def calibrate(method, held_out):
 
 
 def build(corpora):
-    sentences = read(corpora)
+    sentences, lists = read(corpora), read_lists(corpora)
     rest, held_out = hold_out(sentences)
-    calibration = calibrate(fit(rest), held_out)
+    calibration = calibrate(fit(rest, lists), held_out)
     counts = [sum(map(len, sentences[language].values())) for language in LANGUAGES]
-    return Classifier("refined", Trained(fit(sentences), RULES, LabelSet(LANGUAGES), counts, calibration))
+    method = fit(sentences, lists)
+    return Classifier("refined", Trained(method, RULES, LabelSet(LANGUAGES), counts, calibration))
 
 
 if __name__ == "__main__":

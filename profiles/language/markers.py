@@ -1,5 +1,13 @@
-"""Everyday words that tell near kin apart, which the corpora hardly have. The lists are model-written."""
+"""Greetings, and words that tell near kin apart, which the corpora hardly have. All are model-written."""
 
+GREETINGS = {
+    "de": "hallo moin servus tschüss",
+    "en": "bye cheers goodbye hello hey hiya nope okay sup thx yep",
+    "es": "adiós hola",
+    "nl": "doei hoi",
+    "pt": "olá tchau",
+    "tr": "selam",
+}
 MARKERS = {
     "bs": """
         bosna bosne bosni bosanski bosanskog bih hercegovina hercegovine hercegovini sarajevo sarajeva
@@ -42,4 +50,3 @@ MARKERS = {
         pelbagai semasa tempoh tarikh minit antarabangsa kesihatan sukan pasukan perlawanan pelancong sesiapa
     """,
 }
-MARKERS = {language: words.split() for language, words in MARKERS.items()}

@@ -13,7 +13,7 @@ from math import inf
 from random import Random
 
 from language.languages import LANGUAGES, MOST_WORDS, RARITY
-from language.markers import MARKERS
+from language.markers import GREETINGS, MARKERS
 from language.romanising import WAYS, romanised
 from worker.engine.characters import Rules
 from worker.engine.texts import TextBatch
@@ -23,7 +23,7 @@ POOLED_WORDS = 1500  # Of each language in a background.
 MOST_NAMES = 12_000
 UNACCENTED = 0.15  # The weight of each Latin word as typed without its accents.
 STROKES = str.maketrans("đıłø", "dilo")
-MARKER = 6.0  # The weight of a word in MARKERS.
+GREETING, MARKER = 20.0, 6.0  # The weights of a word in GREETINGS and in MARKERS.
 QUOTED_ENGLISH, QUOTED_IN_ENGLISH = 0.05, 0.3  # The weights of words that a language only quotes.
 # What a language takes from others: a share of each word's weight, and the most that one word may bring.
 # Near kin have most words in common, so a rare word that was seen in only one of them says little.
@@ -133,7 +133,8 @@ def vocabulary(language, seen):
     for other, (share, most) in BORROWED.get(language, {}).items():
         for word, weight in seen[other].items():
             words[ijekavian(word, seen["hr"]) if other == "sr-Latn" else word] += min(share * weight, most)
-    words.update(dict.fromkeys(MARKERS.get(language, ()), MARKER))
+    words.update(dict.fromkeys(GREETINGS.get(language, "").split(), GREETING))
+    words.update(dict.fromkeys(MARKERS.get(language, "").split(), MARKER))
     words.update(quoted(language, seen))
     for word, weight in list(words.items()):
         bare = unicodedata.normalize("NFD", word.translate(STROKES)).encode("ascii", "ignore").decode()
@@ -151,11 +152,11 @@ def pooled(languages, seen):
 
 def proper_names(sentences):
     """Words of any language that have a capital inside a sentence, and are never written without."""
-    found = {}
+    found, greetings = {}, set(" ".join(GREETINGS.values()).split())
     for language in LANGUAGES:
         if language not in CAPITALISED_NOUNS:
             text = "\n".join(sentence for own in sentences[language].values() for sentence in own)
             words = re.findall(r"(?<=[\w,] )[^\W\d]+", text)
-            plain = set(words)
+            plain = greetings.union(words)
             found[language] = [word for word in words if word.istitle() and word.lower() not in plain]
     return commonest(words_of({language: own for language, own in found.items() if own}), MOST_NAMES)

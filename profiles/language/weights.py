@@ -14,12 +14,14 @@ RECIPE = replace(GLANCE, sliding=tuple(range(1, LONGEST + 1)), unspaced=(1, 2, 3
 
 UNSEEN_CHARACTER = 1e-5
 DISCOUNT, NOVELTY = 0.8, 1.5
-TRUST = 1.0, 0.95, 0.6, 0.6, 0.6  # In each length of n-gram. Users' text is unlike the corpus.
+TRUST = 1.0, 0.95, 0.7, 0.7, 0.55  # In each length of n-gram. Users' text is unlike the corpus.
 # For whole words, and for their beginnings and endings: the share that counts as unseen, the weight of being
 # commoner than that, and the weight of being known at all.
-WORDS, EDGES = (5e-5, 1.4, 0.5), (3e-5, 0.45, 0.0)
-# In nats, for an n-gram that was seen once. Smaller weights of long ones are left out, to save room.
-LEAST_WEIGHT = 0.55
+WORDS, EDGES = (2e-5, 1.2, 0.5), (3e-5, 0.45, 0.0)
+LISTED = 0.35  # The weight of a word that only a word list has.
+# Small weights of long n-grams and of words are left out, to save room: the least that is kept, in nats, of
+# one that was seen once, and the power of its count by which a commoner one may be smaller.
+LEAST_NGRAM, LEAST_WORD = (0.9, 0.55), (0.55, 0.25)
 
 KEY_ROWS = "qwertyuiop asdfghjkl zxcvbnm azerty qwertz йцукенгшщзх фывапролджэ ячсмитьбю".split()
 NOISE_KEY, NOISE_OTHER_LETTER, NOISE_SPACE = -3.8, -7.0, -2.0  # Log-probabilities.
@@ -32,8 +34,12 @@ def spaced(words):
     return Cleaned(chars.copy(), bounds_of([len(word) + 2 for word in words]))
 
 
-def profile(words, least_weight=LEAST_WEIGHT, languages=1):
-    """Keys, and their weights in nats. A word pooled from several `languages` is commoner than it seems."""
+def profile(words, listed=(), thrift=1, languages=1):
+    """Keys, and their weights in nats. A word pooled from several `languages` is commoner than it seems.
+
+    Nothing says how common the `listed` words are, so they only teach the characters' model.
+    """
+    words = dict.fromkeys(listed, 0) | words
     text = spaced(words)
     spans = locate(text, RECIPE)
     weights = np.repeat(list(words.values()), np.diff(spans.bounds))
@@ -41,21 +47,24 @@ def profile(words, least_weight=LEAST_WEIGHT, languages=1):
     is_word = ~slides & (lengths == np.repeat(text.sizes, np.diff(spans.bounds))) & (lengths > 1)
 
     # Common words count again as whole words, so the characters' model is flatter, to suit the rare ones.
-    flatter = np.minimum(weights, np.sqrt(weights))
+    flatter = np.where(weights > 0, np.minimum(weights, np.sqrt(weights)), LISTED)
     parts = language_model(text, spans, flatter, [slides & (lengths == n) for n in range(1, LONGEST + 1)])
+    kept = [part[:2] for part in parts[:2]] + [pruned(*part, *LEAST_NGRAM, thrift) for part in parts[2:]]
     for chosen, (unseen, scale, known), boost in (
-        (is_word, WORDS, languages**0.5),
-        (~slides & ~is_word & (lengths > 1), EDGES, 1),
+        (is_word & (weights > 0), WORDS, languages**0.5),
+        (~slides & ~is_word & (lengths > 1) & (weights > 0), EDGES, 1),
     ):
         keys, which = np.unique(spans.keys[chosen], return_inverse=True)
         counts = np.bincount(which, weights[chosen])
         shares = boost * counts / counts.sum()
-        parts.append((keys, scale * np.log1p(shares / unseen) + known * np.minimum(counts, 1), counts))
-    kept = [
-        (keys, values) if n < 2 else (keys[big := np.abs(values) * counts**0.25 >= least_weight], values[big])
-        for n, (keys, values, counts) in enumerate(parts)
-    ]
+        values = scale * np.log1p(shares / unseen) + known * np.minimum(counts, 1)
+        kept.append(pruned(keys, values, counts, *LEAST_WORD, thrift))
     return tuple(map(np.concatenate, zip(*kept, strict=True)))
+
+
+def pruned(keys, weights, counts, least, power, thrift):
+    big = np.abs(weights) * counts**power >= least * thrift
+    return keys[big], weights[big]
 
 
 def handicapped(own, letters, cost):

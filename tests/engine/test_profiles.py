@@ -70,6 +70,9 @@ def test_sentences_however_they_arrive(language, arrival):
         ("Guten Morgen", "de"),
         ("Gracias", "es"),
         ("Thanks", "en"),
+        ("Hello", "en"),
+        ("bye bye", "en"),
+        ("hola", "es"),
     ],
 )
 def test_mixed_and_short_texts(language, text, expected):
