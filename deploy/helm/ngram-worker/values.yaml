@@ -36,7 +36,7 @@ envFrom: []
 resources:
   requests:
     cpu: 500m
-    memory: 512Mi
+    memory: 640Mi
   limits:
     memory: 1536Mi
 
