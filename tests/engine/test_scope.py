@@ -89,6 +89,12 @@ def test_a_label_far_below_the_others_takes_ordinary_text_whatever_its_name():
     assert model.predict(["are you going to the match"])[0].label == "rest"
 
 
+def test_a_large_model_goes_by_its_samples_though_each_label_has_few():
+    texts, labels = labelled(4000, label_count=200, own_share=0.6, length=6)
+    scope = Classifier.train(texts, labels)._calibration.scope
+    assert np.mean(scope._samples[scope._samples >= 0] < 1024 * scope.least_matches.max()) < 0.02
+
+
 def test_a_known_code_stands_among_new_words():
     frames = ["error {} on login", "got {} today", "what is {}", "{} again", "it says {}", "failed with {}"]
     model = trained(

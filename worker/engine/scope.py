@@ -27,6 +27,7 @@ RISE_WITH_LABELS, HIGHEST_LEVEL = 0.06, 0.45
 FEW_SAMPLES = 16
 DISTINCT = 0.7, 1.3  # A label is held to none or all of the level where its median is these multiples of it.
 TRUSTED = 12, 32  # With so many samples, that median counts not at all, and in full.
+POOLED = 12  # So many samples of any label tell as much as one of its own.
 SENTENCE = 60  # In characters. The profiles of longer texts match ordinary text, and their own, less well.
 # Over so many samples, a catch-all's mean is below this share of the other labels', and of twice the level.
 CATCH_ALL_SAMPLES, CATCH_ALL_GAP = 8, 0.3
@@ -78,7 +79,7 @@ class Scope:
         ranked, is_held = np.sort(self._samples) / PRECISION, ~self._catch_alls(level)
         every, sizes = np.sort(ranked[(ranked >= 0) & is_held[:, None]]), (ranked >= 0).sum(axis=1)
         wary = level * min(np.sqrt(SENTENCE * (self._seen + 1) / (self._characters + 1)), 1)
-        least: Floats = np.interp(sizes, TRUSTED, [wary, 0]) * is_held
+        least: Floats = np.interp(np.maximum(sizes, len(every) / POOLED), TRUSTED, [wary, 0]) * is_held
         if not len(every):
             return least
         # Few of the model's own texts may be refused, as far as the samples can tell which those are.
