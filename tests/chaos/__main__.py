@@ -17,7 +17,7 @@ from tests.chaos.feeder import Feeder, Teacher
 from tests.chaos.fleet import FAULTS, TOPIC_FAULTS, Fleet
 from tests.cluster import apache
 from tests.cluster.pipeline import Audit, Pipeline
-from tests.cluster.records import committed, create_topic, read
+from tests.cluster.records import create_topic, read
 from tests.cluster.workers import small_model
 
 # A share of the records is fed over this time, which covers the worst of its fault.
@@ -88,9 +88,7 @@ def torment(run, nodes, model, folder, seed):
         feeder.finish()
         teacher.finish()
         fleet.wait_for_commit(pipeline.fed)
-        fleet.wait_until(
-            lambda: committed(pipeline.bootstrap, pipeline.group, feedback) == teacher.taught, "the feedback"
-        )
+        fleet.wait_for_feedback()
         fleet.wait_ready()
         journal = read(pipeline.bootstrap, f"{pipeline.group}.journal", seconds=600)
         learning = Learning(teacher.taught, teacher.missing_from(journal), fleet.fingerprints(len(journal)))

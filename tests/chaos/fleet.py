@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from confluent_kafka import KafkaException
 
-from tests.cluster.records import add_partitions, set_config
+from tests.cluster.records import add_partitions, committed, count_offsets, offsets, set_config
 from tests.cluster.waiting import wait_until
 from tests.cluster.workers import WorkerProcess
 
@@ -48,6 +48,16 @@ class Fleet:
                 return self._pipeline.committed() >= count
 
         self.wait_until(is_committed, f"{count:,} records to be committed")
+
+    def wait_for_feedback(self):
+        """To the topic's end, which is past the number sent if the teacher's client repeated any."""
+        bootstrap, group, topic = self._pipeline.bootstrap, self._pipeline.group, self._feedback_topic
+
+        def state():
+            lags = [each.samples("ngram_worker_lag_records") for each in self.workers.values()]
+            return f"feedback up to {count_offsets(bootstrap, topic)}", offsets(bootstrap, group, topic), lags
+
+        self.wait_until(lambda: committed(bootstrap, group, topic) == count_offsets(bootstrap, topic), state)
 
     def fingerprints(self, journal_end):
         """Of the replicas' models, once each has learned the whole journal."""

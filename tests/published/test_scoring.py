@@ -6,6 +6,7 @@ import pytest
 from tests.published import reference
 from worker import Classifier
 from worker.engine.characters import Rules
+from worker.engine.method import ANY_DOUBT
 from worker.engine.published import grams
 from worker.engine.published.index import Index
 from worker.engine.texts import TextBatch
@@ -160,7 +161,7 @@ def test_votes_add_up_to_the_closeness(method):
     text = TextBatch([" ".join(TEXTS[:5])]).cleaned(profiles.RULES)
     keys, bounds = profiles.describe(text)
     closeness = profiles.compare(profiles.current, keys, profiles.current.index.find(keys), bounds)[0][0]
-    votes = np.array([profiles.evidence(text, label, -1).weights.sum() for label in range(4)])
+    votes = np.array([profiles.evidence(text, label, -1, ANY_DOUBT).weights.sum() for label in range(4)])
     assert votes / votes.sum() == pytest.approx(closeness / closeness.sum())
 
 
