@@ -92,7 +92,7 @@ class Soak:
             self.drain()
 
     def load(self, seconds):
-        """Returns the median resident memory of this stretch."""
+        """Returns the median allocated memory. Pages of files come and go as the kernel sees fit."""
         process, samples, started = psutil.Process(self.worker.process.pid), [], time.monotonic()
         for tick in range(int(seconds * 10)):
             for number in range(DOCUMENTS_A_SECOND // 10):
@@ -100,7 +100,8 @@ class Soak:
             for _ in range(FEEDBACK_A_SECOND // 10):
                 self.send("feedback", self.texts.next() | {"classifier": "subject"})
             self.producer.poll(0)
-            samples.append(process.memory_info().rss)
+            memory = process.memory_info()
+            samples.append(memory.rss - memory.shared)
             time.sleep(max(started + (tick + 1) / 10 - time.monotonic(), 0))
         self.drain()
         return statistics.median(samples)
