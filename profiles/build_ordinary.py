@@ -16,7 +16,7 @@ import numpy as np
 
 from worker.engine.characters import Rules
 from worker.engine.refined.ngrams import Recipe, extract
-from worker.engine.refined.ordinary import CHECK_BITS, RARITY_BITS, SLOT_BITS, TABLE_FILE, UNSEEN
+from worker.engine.refined.ordinary import BUCKET_BITS, BUCKET_SLOTS, TABLE_FILE, UNSEEN, place_of
 from worker.engine.texts import TextBatch
 
 RECIPE = Recipe(sliding=(3, 4), beginnings=(4, 5, 6), words=True, pairs=48)
@@ -49,13 +49,18 @@ def build(folder, word_list):
     listed = shares(word_list.read_text("utf-8").split(), Recipe(words=True), 1, 0)[0]
     found.append((listed, np.zeros(len(listed))))
     keys, share = map(np.concatenate, zip(*found, strict=True))
+    commonest_first = np.argsort(-share, kind="stable")
+    keys, first = np.unique(keys[commonest_first], return_index=True)
+    share = share[commonest_first[first]]
     rarities = np.clip((UNSEEN * HALF_RARE / (HALF_RARE + share)).round(), 1, UNSEEN - 1).astype(np.uint32)
-    checks = keys >> (32 - SLOT_BITS - CHECK_BITS) & (1 << CHECK_BITS) - 1
-    # Of those that want one slot, the commonest gets it. A listed word goes before other rare ones.
-    commonest_first = np.argsort(-np.where(share > 0, share, 2 * LEAST_SHARE), kind="stable")
-    places, first = np.unique(keys[commonest_first] >> (32 - SLOT_BITS), return_index=True)
-    slots = np.zeros(1 << SLOT_BITS, np.uint16)
-    slots[places] = (checks << RARITY_BITS | rarities)[commonest_first[first]]
+
+    # Where a bucket overflows, the rarest are left out. Listed words stay, or they would be taken for slips.
+    places, checks = place_of(keys)
+    order = np.lexsort((-share, ~np.isin(keys, listed), places))
+    turns = np.arange(len(order)) - np.searchsorted(places[order], places[order])
+    kept, turns = order[turns < BUCKET_SLOTS], turns[turns < BUCKET_SLOTS]
+    slots = np.zeros(BUCKET_SLOTS << BUCKET_BITS, np.uint16)
+    slots[places[kept] + turns] = (checks | rarities)[kept]
     return slots
 
 

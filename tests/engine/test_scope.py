@@ -9,6 +9,7 @@ from tests.engine.samples import labelled, tickets
 from worker import Classifier
 from worker.engine import modelfile
 from worker.engine.copies import first_copies
+from worker.engine.method import strength_of
 from worker.engine.refined import ordinary
 from worker.engine.texts import TextBatch
 from worker.errors import ModelError
@@ -95,12 +96,14 @@ def test_a_large_model_goes_by_its_samples_though_each_label_has_few():
     assert np.mean(scope._samples[scope._samples >= 0] < 1024 * scope.least_matches.max()) < 0.02
 
 
-def test_a_known_code_stands_among_new_words():
+@pytest.mark.parametrize("labels", [("login", "disk", "network"), ("normal", "Unknown", "general")])
+def test_a_known_code_stands_among_new_words(labels):
+    """Also where every label is a catch-all, so that none is held to a level."""
     frames = ["error {} on login", "got {} today", "what is {}", "{} again", "it says {}", "failed with {}"]
-    model = trained(
-        of(**{code: [one.format(code) for one in frames] for code in ("E1042", "E2077", "E3310")})
-    )
-    assert model.predict(["Since yesterday morning our printer keeps showing E2077"])[0].label == "E2077"
+    codes = zip(labels, ["E1042", "E2077", "E3310"], strict=True)
+    model = trained(of(**{label: [one.format(code) for one in frames] for label, code in codes}))
+    assert model._calibration.scope.holds_any_label == ("login" in labels)
+    assert model.predict(["Since yesterday morning our printer keeps showing E2077"])[0].label == labels[1]
 
 
 @pytest.mark.parametrize("make", [trained, learned])
@@ -116,12 +119,12 @@ def test_a_learner_is_not_judged_by_its_first_examples():
     live = learned(examples)
     assert live._calibration.scope.least_matches.min() > 0.18
     # Its limit for a closer look keeps up with its merits, which grow as it learns.
-    merits = live.predict(later).ranking.merits[:, 0]
-    assert 0.08 < np.mean(merits < live._calibration.doubt.sure_merit) < 0.3
+    strengths = strength_of(live.predict(later).ranking.merits, slice(None))
+    assert 0.08 < np.mean(strengths < live._calibration.doubt.sure_strength) < 0.3
 
 
 def test_a_model_names_its_table_of_ordinary_language():
-    assert ordinary.digest() == "00b3cb3defc7"  # Saved models depend on it.
+    assert ordinary.digest() == "093148f4ad17"  # Saved models depend on it.
     header, arrays = modelfile.decode(trained(tickets()).to_bytes())
     header["state"]["ordinary"] = "another"
     with pytest.raises(ModelError, match=r"ordinary language.*upgrade"):

@@ -68,6 +68,11 @@ def test_real_words_and_codes_are_left_alone(model, text):
     assert mended(model, [text]) == [text]
 
 
+def test_no_english_word_is_crowded_out_of_the_table(model):
+    words = "bill firms farmer prime finance values admits figures meteor celebrated unsolicited astronomers"
+    assert mended(model, words.split()) == words.split()
+
+
 def test_a_misspelt_text_gets_its_label_and_its_words_are_marked(model):
     text = "so: Pssaword resett, accuont lokced"
     explanation = model.explain(text)

@@ -12,7 +12,7 @@ import numpy as np
 
 from worker.engine.compiled import I16, I32, I64, U8, Bools, Floats, brief_kernel, kernel, part
 from worker.engine.limits import MAX_LABELS
-from worker.engine.method import Arrays, Doubt, Labels, Ranking
+from worker.engine.method import Arrays, Doubt, Labels, Ranking, strength_of
 from worker.engine.modelfile import array
 from worker.engine.predictions import LOW_CONFIDENCE, NO_TEXT, UNFAMILIAR
 from worker.engine.scope import PRECISION, Scope
@@ -30,16 +30,13 @@ SEVERAL_LABELS_PRIOR = np.array([[-1.5, 1.2, 2.5, 3.5, 0, 0, 0, 8.0], [-3.0, 2.0
 FIRMNESS = np.diag([0.5, 0.1, 0.1, 0.1, 0.5, 3.0, 3.0, 0.1])
 FEW_RECORDS = 300  # Fewer than this mislead by chance, so the prior is held more firmly still.
 WEAK_SHARE = 1 / 28  # At most this much of the record counts as weak matches.
-RIVAL_SHARE = 0.4  # A match's strength is its merit, less this much of the runner-up's.
 DRIFT = 0.1  # Held-out texts are more like the rest than later ones will be, so high odds shrink by this.
 LEAST_FAMILIARITY = 0.04
-TELLING_ALONE = (
-    0.8  # A match beyond ordinary language that stands among unknown words, as an error code does.
-)
+TELLING_ALONE = 0.8  # A match that stands among unknown words, as an error code does.
 UNFAMILIAR_CONFIDENCE = 0.3  # At most.
-# The weakest matches in the record, and their confidence: at most this, and less by the fall at no merit.
-DOUBTED_SHARE, DOUBTED_CONFIDENCE, DOUBTED_FALL = 0.13, 0.89, 0.2
-MOST_GROWTH = 1.4
+# The weakest matches in the record, and their confidence: at most this, and less by the fall at no strength.
+DOUBTED_SHARE, DOUBTED_CONFIDENCE, DOUBTED_FALL = 0.17, 0.89, 0.2
+MOST_GROWTH = 1.4  # Of a learner's merits since its record was made.
 _ANY_MATCH = np.zeros(MAX_LABELS)
 
 
@@ -106,7 +103,7 @@ class Calibration:
             self._weak_matches,
             least_matches,
             self._least_familiarity,
-            self._sure_merit,
+            self._sure_strength,
             float(min_confidence),
         )
         return _judge(*ranking, bounds, self._curves, *limits, self.multi_label, can_tell)
@@ -119,10 +116,13 @@ class Calibration:
 
     @property
     def doubt(self) -> Doubt:
-        return Doubt(self._sure_merit, bool(self.scope and self.scope.holds_any_label))
+        is_held = self.scope and self.scope.holds_any_label
+        return Doubt(
+            self._sure_strength, (self._sure_strength if is_held else -np.inf, self._least_familiarity)
+        )
 
     @cached_property
-    def _sure_merit(self) -> float:
+    def _sure_strength(self) -> float:
         """Below it, a text gets a closer look and is never given a confidence of 0.9.
 
         A subject next to a learned one is no ordinary text, but matches like the label's weaker ones.
@@ -130,10 +130,10 @@ class Calibration:
         if not self.scope or len(self.records) < WINDOW:
             return np.inf
         # The record of a learner lags behind it by about as much as its later half leads the quarter before.
-        _, earlier, *later = np.array_split(np.maximum(self.records[:, MERITS], 0) / PRECISION, 4)
-        merits = np.concatenate(later)
-        growth = np.clip(np.median(merits) / max(np.median(earlier), 1 / PRECISION), 1, MOST_GROWTH)
-        return float(np.quantile(merits, DOUBTED_SHARE) * growth)
+        _, earlier, *later = np.array_split(np.maximum(_strengths(self.records), 0), 4)
+        latest = np.concatenate(later)
+        growth = np.clip(np.median(latest) / max(np.median(earlier), 1 / PRECISION), 1, MOST_GROWTH)
+        return float(np.quantile(latest, DOUBTED_SHARE) * growth)
 
     @cached_property
     def _weak_matches(self) -> Floats:
@@ -145,7 +145,7 @@ class Calibration:
         records = self.records[self.records[:, MERITS] > 0]
         if len(records) < FEW_RECORDS or self.multi_label:
             return np.zeros((MAX_LABELS, 2))
-        strengths = (records[:, MERITS] - RIVAL_SHARE * records[:, MERITS + 1]) / PRECISION
+        strengths = _strengths(records)
         labels = records[:, LABEL] % MAX_LABELS
         totals = np.bincount(labels, strengths, MAX_LABELS) + 5 * strengths.mean()
         usual = totals / (np.bincount(labels, minlength=MAX_LABELS) + 5)
@@ -184,15 +184,20 @@ class Calibration:
         return arrays | (self.scope.store() if self.scope else {})
 
     @classmethod
-    def restore(cls, arrays: Arrays, multi_label: bool, label_count: int) -> "Calibration":
+    def restore(cls, arrays: Arrays, multi_label: bool, labels: Sequence[str]) -> "Calibration":
         parts = (array(arrays, f"calibration.{name}", np.int16) for name in ("records", "pending"))
         records, pending = (values.reshape(-1, MERITS + places(multi_label)) for values in parts)
-        return cls(multi_label, records, pending, Scope.restore(arrays, label_count))
+        return cls(multi_label, records, pending, Scope.restore(arrays, labels))
 
 
 def was_right(records: I16) -> Bools:
     right: Bools = (records[:, RIGHT] & 1 == 1) & (records[:, MERITS] > 0)
     return right
+
+
+def _strengths(records: I16) -> Floats:
+    strengths: Floats = strength_of(records[:, MERITS:] / PRECISION, slice(None))
+    return strengths
 
 
 def _fit(terms: Floats, right: I32, prior: Floats) -> Floats:
@@ -259,7 +264,7 @@ def _judge(
     weak_matches: Floats,
     least_matches: Floats,
     least_familiarity: float,
-    sure_merit: float,
+    sure_strength: float,
     min_confidence: float,
     multi_label: bool,
     can_tell: bool,
@@ -274,9 +279,9 @@ def _judge(
         )
         # The record holds next to nothing like an unfamiliar text, so its curve cannot be trusted there.
         most, left, log_size = 1.0 if is_familiar else UNFAMILIAR_CONFIDENCE, 1.0, _log_size(sizes[text])
-        if 0 < merits[text, 0] < sure_merit < np.inf and not multi_label:
-            most = min(most, DOUBTED_CONFIDENCE - DOUBTED_FALL * (1 - merits[text, 0] / sure_merit))
-        strength = merits[text, 0] - RIVAL_SHARE * merits[text, 1]
+        strength = strength_of(merits, text)
+        if 0 < strength < sure_strength < np.inf and not multi_label:
+            most = min(most, DOUBTED_CONFIDENCE - DOUBTED_FALL * (1 - strength / sure_strength))
         weak, sound = weak_matches[labels[text, 0], 0], weak_matches[labels[text, 0], 1]
         if 0 < strength < sound:
             if strength < weak:

@@ -125,7 +125,7 @@ class Classifier:
                 header.rules,
                 labels,
                 header.counts,
-                Calibration.restore(arrays, header.multi_label, len(labels.names)),
+                Calibration.restore(arrays, header.multi_label, labels.names),
             )
             return cls(header.method, trained, Window.restore(arrays, len(labels.names)), header.trial)
         except ModelError as error:
@@ -307,10 +307,9 @@ class Classifier:
                 # A correction does not say how well a label's texts usually match. Nor do the samples from
                 # when the label had half its examples or less.
                 labels = () if example.replaces else example.labels
-                names = self._labels.names
-                samples += [Sample.of(one, names[one], match, size, self._counts[one] // 2) for one in labels]
+                samples += [Sample(one, match, size, self._counts[one] // 2) for one in labels]
         before, scope = Ranking.join(rankings), self._calibration.scope
-        scope = scope and scope.observe(samples, len(self._counts))
+        scope = scope and scope.observe(samples, self._labels.names)
         records = calibration.to_records(before, [example.labels for example in examples.values()])
         self._calibration = self._calibration.observe(records[telling], scope)
         for place, right in zip(examples, calibration.was_right(records).tolist(), strict=True):

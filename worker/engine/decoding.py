@@ -155,7 +155,7 @@ def _escaped(data: U8, at: int, end: int, marker: int) -> int:
 
 
 @part
-def _soft_break_end(data: U8, at: int, end: int) -> int:
+def soft_break_end(data: U8, at: int, end: int) -> int:
     """Where the = that joins two lines of quoted-printable ends, or `at` if there is none."""
     newline = at + 1 + (peek(data, at + 1, end) == RETURN)
     return newline + 1 if peek(data, at, end) == EQUALS and peek(data, newline, end) == NEWLINE else at
@@ -167,7 +167,7 @@ def _escapes_a_character(data: U8, at: int, end: int, marker: int) -> bool:
     byte = _escaped(data, at, end, marker)
     if byte < 0x80:
         return byte >= 0
-    return length_from(byte) > 0 and _escaped(data, _soft_break_end(data, at + 3, end), end, marker) >> 6 == 2
+    return length_from(byte) > 0 and _escaped(data, soft_break_end(data, at + 3, end), end, marker) >> 6 == 2
 
 
 @rare_part
@@ -177,7 +177,7 @@ def shows_escapes(data: U8, at: int, start: int, end: int) -> bool:
     if _escapes_a_character(data, at, end, marker):
         byte = _escaped(data, at, end, marker)
         return byte >= 0x80 or (marker == PERCENT and byte == SPACE and peek(data, at + 3, end) > SPACE)
-    if _soft_break_end(data, at, end) == at or at - start < WRAPPED_LINE:
+    if soft_break_end(data, at, end) == at or at - start < WRAPPED_LINE:
         return False
     for i in range(at - WRAPPED_LINE, at):
         if data[i] == NEWLINE:
@@ -192,8 +192,8 @@ def undo_escapes(copy: Copy, size: int, marker: int) -> int:
     data, in_url = copy.data, False
     at = to = owed = 0
     while at < size:
-        if marker == EQUALS and _soft_break_end(data, at, size) > at:
-            at = _soft_break_end(data, at, size)
+        if marker == EQUALS and soft_break_end(data, at, size) > at:
+            at = soft_break_end(data, at, size)
             continue
         opens_url = marker == PERCENT and data[at] == COLON and peek(data, at + 1, size) == SLASH
         in_url = opens_url or (in_url and data[at] > SPACE)

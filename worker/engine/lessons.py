@@ -38,7 +38,8 @@ def digest_of(content: bytes, kind: bytes = b"text") -> int:
 def have_words(texts: Sequence[Text], rules: Rules) -> list[bool]:
     """Of a text without words, cleaning leaves one space."""
     pieces = TextBatch(texts, shared=False).map(lambda piece: piece.sizes > 1, rules)
-    return list(np.concatenate(pieces).tolist())
+    worded: list[bool] = np.concatenate(pieces).tolist()
+    return worded
 
 
 class Checked(NamedTuple):

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from worker.engine.characters import Rules
 from worker.engine.cleaning import Cleaned
-from worker.engine.compiled import I32, I64, Bools, Floats
+from worker.engine.compiled import I32, I64, Bools, Floats, part
 
 Labels = tuple[int, ...]
 Arrays = dict[str, NDArray[Any]]
 Progress = Callable[[float], None]
+
+RIVAL_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -69,11 +71,18 @@ class Ranking(NamedTuple):
         return pieces[0] if len(pieces) == 1 else cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
+@part
+def strength_of(merits: Floats, text: Any) -> Any:
+    """How well a text matches its best label: its merit, less a share of the runner-up's."""
+    return merits[text, 0] - RIVAL_SHARE * merits[text, 1]
+
+
 class Doubt(NamedTuple):
     """Which texts a method may spare a closer look."""
 
-    sure_merit: float = np.inf  # Those that reach this.
-    needs_telling: bool = True  # All, as far as `Ranking.telling` goes, if no label is held to it.
+    sure_strength: float = np.inf  # Those that reach this.
+    # `Ranking.telling` is needed only for a text below this strength, or below this familiarity.
+    telling_below: tuple[float, float] = np.inf, 0.0
 
 
 ANY_DOUBT = Doubt()

@@ -15,13 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.compiled import I16, Bools, Floats
+from worker.engine.compiled import I16, I64, Bools, Floats
+from worker.engine.labels import label_key
 from worker.engine.method import Arrays
 from worker.engine.modelfile import array
 
 KEPT = 128  # Samples of each label.
 PRECISION = 1024  # Figures are stored as whole multiples of one part in this many.
-NO_SAMPLE, NAMED_CATCH_ALL = -1, -2
+NO_SAMPLE = -1
 # The more labels there are, the better an ordinary text's best match is by chance.
 RISE_WITH_LABELS, HIGHEST_LEVEL = 0.06, 0.45
 FEW_SAMPLES = 16
@@ -34,8 +35,7 @@ CATCH_ALL_SAMPLES, CATCH_ALL_GAP = 8, 0.3
 _CATCH_ALL_NAME = re.compile(
     r"ham|no[nt]?.?spam|legit(imate)?|normal|neutral|others?|none|misc(ellaneous)?|general|unknown|irrelevant"
     r"|off.?topic|out.?of.?scope|oos|chit.?chat|small.?talk|sonstiges|autres?|otros?|altro|outros?|overig"
-    r"|прочее|другое|其他|その他",
-    re.IGNORECASE,
+    r"|прочее|другое|其他|その他"
 )
 
 
@@ -45,30 +45,32 @@ class Sample(NamedTuple):
     characters: int
     kept: int = KEPT  # How many of the label's latest samples still hold, this one included.
 
-    @classmethod
-    def of(cls, label: int, name: str, match: float, characters: int, kept: int = KEPT) -> "Sample":
-        if _CATCH_ALL_NAME.fullmatch(name):
-            match, kept = NAMED_CATCH_ALL / PRECISION, KEPT
-        return cls(label, match, characters, kept)
-
 
 class Scope:
     """Immutable. `samples` has the matches of each label's latest examples, before they were learned."""
 
-    def __init__(self, level: float, samples: I16 | None = None, seen: int = 0, characters: int = 0) -> None:
+    def __init__(
+        self,
+        level: float,
+        names: Sequence[str] = (),
+        samples: I16 | None = None,
+        seen: int = 0,
+        characters: int = 0,
+    ) -> None:
         """`level` is the match that few ordinary texts reach in a model of two labels."""
         self._level, self._seen, self._characters = round(level * PRECISION), seen, characters
+        self._names = names
         self._samples = np.empty((0, KEPT), np.int16) if samples is None else samples
 
-    def observe(self, new: Sequence[Sample], label_count: int) -> "Scope":
-        samples = np.full((label_count, KEPT), NO_SAMPLE, np.int16)
+    def observe(self, new: Sequence[Sample], names: Sequence[str]) -> "Scope":
+        samples = np.full((len(names), KEPT), NO_SAMPLE, np.int16)
         samples[: len(self._samples)] = self._samples
         for label, match, _, kept in new:
             samples[label, :-1] = samples[label, 1:]
             samples[label, -1] = round(match * PRECISION) if match < np.inf else NO_SAMPLE
             samples[label, : max(KEPT - kept, 0)] = NO_SAMPLE
         characters = self._characters + sum(one.characters for one in new)
-        return Scope(self._level / PRECISION, samples, self._seen + len(new), characters)
+        return Scope(self._level / PRECISION, names, samples, self._seen + len(new), characters)
 
     @cached_property
     def least_matches(self) -> Floats:
@@ -76,8 +78,11 @@ class Scope:
         label_count = len(self._samples)
         rise = RISE_WITH_LABELS * np.log(max(label_count / 2, 1))
         level = min(self._level / PRECISION + rise, HIGHEST_LEVEL)
-        ranked, is_held = np.sort(self._samples) / PRECISION, ~self._catch_alls(level)
-        every, sizes = np.sort(ranked[(ranked >= 0) & is_held[:, None]]), (ranked >= 0).sum(axis=1)
+        is_named = np.array([bool(_CATCH_ALL_NAME.fullmatch(label_key(name))) for name in self._names], bool)
+        ranked = np.sort(np.where(is_named[:, None], NO_SAMPLE, self._samples)) / PRECISION
+        sizes = (ranked >= 0).sum(axis=1)
+        is_held = ~(is_named | _are_far_below(ranked.clip(0).sum(axis=1), sizes, level))
+        every = np.sort(ranked[(ranked >= 0) & is_held[:, None]])
         wary = level * min(np.sqrt(SENTENCE * (self._seen + 1) / (self._characters + 1)), 1)
         least: Floats = np.interp(np.maximum(sizes, len(every) / POOLED), TRUSTED, [wary, 0]) * is_held
         if not len(every):
@@ -89,13 +94,6 @@ class Scope:
         measured = np.interp(medians, np.multiply(DISTINCT, level), [0, min(level, lowest)])
         np.maximum(least, measured * is_held, out=least)
         return least
-
-    def _catch_alls(self, level: float) -> Bools:
-        sizes, totals = (self._samples >= 0).sum(axis=1), self._samples.clip(0).sum(axis=1) / PRECISION
-        others = np.minimum((totals.sum() - totals) / np.maximum(sizes.sum() - sizes, 1), 2 * level)
-        is_far_below = (sizes >= CATCH_ALL_SAMPLES) & (totals < CATCH_ALL_GAP * others * sizes)
-        found: Bools = is_far_below | (self._samples[:, -1] == NAMED_CATCH_ALL)
-        return found
 
     @cached_property
     def holds_any_label(self) -> bool:
@@ -113,9 +111,15 @@ class Scope:
         return {"scope.figures": np.array(self._figures), "scope.samples": self._samples.ravel()}
 
     @classmethod
-    def restore(cls, arrays: Arrays, label_count: int) -> "Scope | None":
+    def restore(cls, arrays: Arrays, names: Sequence[str]) -> "Scope | None":
         if "scope.figures" not in arrays:
             return None
         level, seen, characters = array(arrays, "scope.figures", np.int64, below=1 << 56).tolist()
-        samples = array(arrays, "scope.samples", np.int16).reshape(label_count, KEPT)
-        return cls(level / PRECISION, samples, seen, characters)
+        samples = array(arrays, "scope.samples", np.int16).reshape(len(names), KEPT)
+        return cls(level / PRECISION, names, samples, seen, characters)
+
+
+def _are_far_below(totals: Floats, sizes: I64, level: float) -> Bools:
+    others = np.minimum((totals.sum() - totals) / np.maximum(sizes.sum() - sizes, 1), 2 * level)
+    found: Bools = (sizes >= CATCH_ALL_SAMPLES) & (totals < CATCH_ALL_GAP * others * sizes)
+    return found

@@ -70,12 +70,12 @@ def train(
         records.append(to_records(ranking, truths)[ranking.sizes > 0])
         found = zip(truths, ranking.telling.tolist(), cleaned.sizes[fold].tolist(), strict=True)
         for own, match, size in compress(found, ranking.sizes):
-            seen += [Sample.of(label, label_set.names[label], match, size) for label in own]
+            seen += [Sample(label, match, size) for label in own]
         del method
 
     method = training.fit(everything, stage("Training", len(folds)))
     report("Training", 1.0)
-    scope = Scope(level).observe(seen, len(allowed)) if (level := training.ordinary_level) else None
+    scope = Scope(level).observe(seen, label_set.names) if (level := training.ordinary_level) else None
     calibration = Calibration(options.multi_label, np.concatenate(records), scope=scope)
     counts = Counter(label for example in examples for label in example.labels)
     return Trained(method, rules, label_set, [counts[label] for label in range(len(allowed))], calibration)

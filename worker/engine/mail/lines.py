@@ -4,7 +4,7 @@ import numpy as np
 
 from worker.engine.characters import SPACE
 from worker.engine.compiled import I32, U8, part, rare_part, signed, u
-from worker.engine.decoding import WRAPPED_LINE
+from worker.engine.decoding import WRAPPED_LINE, soft_break_end
 from worker.engine.mail.phrases import Lexicon, character_at, phrase_at
 from worker.engine.mail.vocabulary import BLOCK_TAG, BREAK_TAG, DIV_TAG, FORUM_TAG, QUOTE_TAG
 from worker.engine.markup import markup_end, starts_with
@@ -181,8 +181,9 @@ def _trim(text: U8, start: int, end: int, may_quote: bool, known: Lexicon) -> tu
 @part
 def _is_soft_break(text: U8, margin: int, newline: int) -> bool:
     """Whether quoted-printable broke a long line here. The rest of a quoted one has no `>` of its own."""
-    last = newline - 1 - (peek_back(text, newline, margin) == RETURN)
-    return last - margin >= WRAPPED_LINE and text[last] == EQUALS and text[last - 1] != EQUALS
+    sign = newline - 1 - (peek_back(text, newline, margin) == RETURN)
+    is_long = sign - margin >= WRAPPED_LINE
+    return is_long and soft_break_end(text, sign, newline + 1) > sign and text[sign - 1] != EQUALS
 
 
 @part

@@ -90,10 +90,12 @@ def _header_lines(text: U8, lines: I32, first: int, known: Lexicon) -> int:
 @rare_part
 def _is_form(text: U8, lines: I32, first: int, count: int, known: Lexicon) -> bool:
     """Whether a header stands above the writer's own message, and not above an earlier one."""
+    if count < FEWEST_REPLY_FIELDS:
+        return True
     start = signed(lines[first, START])
     above = survey(text, signed(lines[max(first - ANNOUNCING_LINES, 0), START]), start, known).found
     within = survey(text, start, signed(lines[first + count - 1, END]), known).found
-    return count < FEWEST_REPLY_FIELDS or (above & (FORM | PERSONAL) == FORM and not within & REPLY_FIELD)
+    return above & (FORM | PERSONAL) == FORM and not within & REPLY_FIELD
 
 
 @rare_part

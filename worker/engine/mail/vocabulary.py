@@ -35,6 +35,10 @@ punctuation are ignored, and accents may be left out. Each language starts a new
     FORUM_TAG,
 ) = (1 << bit for bit in range(28))
 
+_SENT_ON = """
+    sent, gesendet, envoyé, enviado, enviado el, enviada, enviada em, inviato, verzonden, skickat, sendt,
+    wysłano, odesláno, gönderildi, отправлено, 发送时间, 送信日時, 보낸 날짜
+"""
 PHRASES = {
     GREETING: """
         hi, hello, hey, hiya, dear, greetings, good morning, good afternoon, good evening, good day, morning,
@@ -163,21 +167,19 @@ PHRASES = {
         subject, betreff, objet, sujet, asunto, oggetto, assunto, onderwerp, ämne, emne, aihe, temat, předmět,
         konu, тема, الموضوع, 主题, 主旨, 件名, 제목
     """,
-    FIELD: """
-        to, cc, bcc, date, sent, reply to, importance, attachments, received, return-path, delivered-to,
+    FIELD: _SENT_ON
+    + """
+        to, cc, bcc, date, reply to, importance, attachments, received, return-path, delivered-to,
         message-id, mime-version, references, sender, organization, newsgroups, distribution, lines
-        an, gesendet, datum, kopie, antwort an
-        à, pour, envoyé, répondre à
-        para, enviado, enviado el, fecha, enviada, enviada em, a, inviato, data
-        aan, verzonden, till, til, skickat, sendt, dato
-        do, dw, wysłano, adresat, komu, odesláno, kime, tarih, gönderildi
-        кому, копия, отправлено, дата, إلى, التاريخ
-        收件人, 收件者, 抄送, 发送时间, 日期, 时间, 宛先, 送信日時, 日時, 日付, 받는 사람, 보낸 날짜, 날짜
+        an, datum, kopie, antwort an
+        à, pour, répondre à
+        para, fecha, a, data
+        aan, till, til, dato
+        do, dw, adresat, komu, kime, tarih
+        кому, копия, дата, إلى, التاريخ
+        收件人, 收件者, 抄送, 日期, 时间, 宛先, 日時, 日付, 받는 사람, 날짜
     """,
-    REPLY_FIELD: """
-        sent, gesendet, envoyé, enviado, enviado el, enviada, enviada em, inviato, verzonden, skickat, sendt,
-        wysłano, odesláno, gönderildi, отправлено, 发送时间, 送信日時, 보낸 날짜
-    """,
+    REPLY_FIELD: _SENT_ON,
     NOTICE: """
         this email, this e-mail, this mail, this message, this communication, this transmission,
         this electronic, the information, the content, the contents, information contained, any views,

@@ -183,7 +183,7 @@ def run_steps(
     which is short of the end when the table needs more room or has passed a limit.
     """
     unit, rivals, multi_label, backgrounds, max_rows, max_entries = parameters
-    halves, state, scratch = rows.cells.view(np.int16), rows.state, new_scratch(rows.state)
+    halves, state, scratch = rows.cells.view(np.int16), rows.state, new_scratch(rows.state, examples.bounds)
     keys, amounts, scores = examples.keys, examples.amounts, np.empty(state[WIDTH], np.int64)
     shares, changes, everything = (
         np.empty(SHARES, np.int64),
@@ -211,7 +211,7 @@ def run_steps(
             before[2][example] = known / max(end - start, 1)
             if len(ordinary) and before[0][example, 0] >= 0:
                 before[3][example] = telling_match(
-                    rows, halves, ordinary, keys, amounts, start, end, before[0][example, 0]
+                    rows, halves, ordinary, keys, amounts, start, end, before[0][example, 0], scratch
                 )
             for i in range(start, end):
                 _meet(rows, halves, signed(keys[i]), truth, steps[step, SEED], fading)

@@ -153,28 +153,28 @@ class Refined:
     def rank(self, texts: Cleaned, top: int, allowed: Bools, doubt: Doubt = ANY_DOUBT) -> Ranking:
         """Texts that a quick look leaves in doubt get a closer one."""
 
-        def look(texts: Cleaned, recipe: Recipe, sure_merit: float = doubt.sure_merit) -> Ranking:
+        def look(texts: Cleaned, recipe: Recipe, doubt: Doubt = doubt) -> Ranking:
             found = ngrams.extract(texts, recipe)
             if self.narrowed_prior and not allowed.all():
                 # The prior is the first n-gram of each text that has any.
                 found.keys[found.bounds[:-1][np.diff(found.bounds) > 0]] = self.narrowed_prior
-            return self.weights.rank(found, top, allowed, sure_merit if doubt.needs_telling else -np.inf)
+            return self.weights.rank(found, top, allowed, doubt)
 
         ranking = look(texts, self.glance.recipe if self.glance else self.recipe)
         if self.glance:
             doubted = np.flatnonzero(ranking.merits[:, 0] - ranking.merits[:, 1] < self.glance.lead)
             if len(doubted):
                 ranking.put(doubted, look(texts.take(doubted), self.recipe))
-        if self.speller and len((mended := self.mend(texts, ranking.merits, doubt.sure_merit)).rows):
-            closer, as_written = look(mended.texts, self.recipe, np.inf), ranking.telling[mended.rows]
+        if self.speller and len((mended := self.mend(texts, ranking.merits, doubt.sure_strength)).rows):
+            closer, as_written = look(mended.texts, self.recipe, ANY_DOUBT), ranking.telling[mended.rows]
             # Some word of an ordinary text is often one slip from a known one, so that counts for less.
             closer.telling[:] = MENDED_TRUST * closer.telling + (1 - MENDED_TRUST) * as_written
             ranking.put(mended.rows, closer)
         return ranking
 
-    def mend(self, texts: Cleaned, merits: Floats, sure_merit: float) -> Mended:
+    def mend(self, texts: Cleaned, merits: Floats, sure_strength: float) -> Mended:
         assert self.speller
-        return self.speller.mend(texts, merits, sure_merit, self.weights.rows.buckets, self.recipe)
+        return self.speller.mend(texts, merits, sure_strength, self.weights.rows.buckets, self.recipe)
 
     def learn(self, texts: Cleaned, examples: Sequence[Example], counts: Sequence[int], top: int) -> Ranking:
         self.glance = None  # It would see only a part of what is learned.
@@ -209,7 +209,7 @@ class Refined:
         if self.speller:
             contenders = np.isin(range(len(self.names) - self.weights.backgrounds), [label, rival])
             quick = self.weights.rank(ngrams.extract(text, self.recipe), 2, contenders)
-            mended = self.mend(text, quick.merits, doubt.sure_merit)
+            mended = self.mend(text, quick.merits, doubt.sure_strength)
             if len(mended.rows):
                 starts, ends, weights = self._evidence(mended.texts, label, rival)
                 return Evidence(mended.origins[starts], mended.origins[ends - 1] + 1, weights)

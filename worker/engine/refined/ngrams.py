@@ -286,11 +286,13 @@ def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8
             tallies = np.zeros(4 * len(tallies), np.int64)
         _keys_of(hashes, spans, count, found)
         distinct = _tally(found, count, tallies, spans)
-        most_repeats = 255
         for i in range(distinct):
             keys[u(n + i)] = found[u(i)] >> 24
-            amounts[u(n + i)] = DAMPED[u(min(found[u(i)] & 0xFFFFFF, len(DAMPED) - 1))]
-        if not recipe[IS_DAMPED]:
+        if recipe[IS_DAMPED]:
+            for i in range(distinct):
+                amounts[u(n + i)] = DAMPED[u(min(found[u(i)] & 0xFFFFFF, len(DAMPED) - 1))]
+        else:
+            most_repeats = 255
             for i in range(distinct):
                 most_repeats = max(most_repeats, found[u(i)] & 0xFFFFFF)
             scale = (255 << 24) // most_repeats

@@ -19,7 +19,8 @@ from worker.engine.compiled import (
     signed,
     u,
 )
-from worker.engine.refined.ordinary import rarity_of
+from worker.engine.method import strength_of
+from worker.engine.refined.ordinary import place_of, rarity_of
 from worker.engine.refined.rows import AHEAD, DENSE_ABOVE, WIDTH, Rows, bucket_of, reference_of, weight_of
 from worker.engine.vectors import PAIR_LANES, prefetch, scale_pairs, sum_8_lanes, sum_32_lanes
 
@@ -32,20 +33,23 @@ CLEAR_MATCH = 0.25  # The cosine that counts as 1.
 class Scratch(NamedTuple):
     totals: I64
     sums: I32
-    references: U32
+    references: U32  # The rows of the text that was last added up.
     lists: tuple[I32, I32, I32, I32]  # Dense rows and their factors; sparse rows and their factors.
     labels: I32
     values: I32
 
 
 @kernel
-def new_scratch(state: I64) -> Scratch:
+def new_scratch(state: I64, bounds: I64) -> Scratch:
+    longest = 0
+    for text in range(len(bounds) - 1):
+        longest = max(longest, bounds[text + 1] - bounds[text])
     lists = np.empty((4, BLOCK + 1), np.int32)
     pairs = BLOCK * state[DENSE_ABOVE] + PAIR_LANES
     return Scratch(
         np.empty(state[WIDTH], np.int64),
         np.empty(state[WIDTH] + 32, np.int32),
-        np.empty(BLOCK, np.uint32),
+        np.empty(longest, np.uint32),
         (lists[0], lists[1], lists[2], lists[3]),
         np.empty(pairs, np.int32),
         np.empty(pairs, np.int32),
@@ -74,13 +78,14 @@ def add_up(rows: Rows, keys: U32, amounts: U8, start: int, end: int, scratch: Sc
         count = min(BLOCK, end - block)
         for i in range(count):
             prefetch(buckets, bucket_of(buckets, signed(keys[u(min(block + i + AHEAD, len(keys) - 1))])))
-            references[u(i)] = reference = reference_of(buckets, signed(keys[u(block + i)]))
+            references[u(block - start + i)] = reference = reference_of(buckets, signed(keys[u(block + i)]))
             prefetch(cells, reference >> 1)
             prefetch(cells, (reference >> 1) + min(width >> 1, 15))
 
         dense = sparse = pairs = 0
         for i in range(count):
-            row, is_dense = signed(references[u(i)]) >> 1, references[u(i)] & 1
+            reference = references[u(block - start + i)]
+            row, is_dense = signed(reference) >> 1, reference & 1
             factor = factor_of(signed(cells[u(row)]), amounts[u(block + i)])
             squares += factor * factor
             known += row != 0
@@ -159,13 +164,21 @@ def select(
 
 @part
 def telling_match(
-    rows: Rows, halves: I16, ordinary: U16, keys: U32, amounts: U8, start: int, end: int, label: int
+    rows: Rows,
+    halves: I16,
+    ordinary: U16,
+    keys: U32,
+    amounts: U8,
+    start: int,
+    end: int,
+    label: int,
+    scratch: Scratch,
 ) -> float:
-    """A text's cosine with a profile when n-grams count only as far as they are rare in ordinary language."""
+    """The cosine of the text last added up, when n-grams count as far as they are rare in ordinary language."""
     total = squares = 0
     for i in range(start, end):
-        key = signed(keys[u(i)])
-        reference = reference_of(rows.buckets, key)
+        prefetch(ordinary, place_of(signed(keys[u(min(i + AHEAD, len(keys) - 1))]))[0])
+        key, reference = signed(keys[u(i)]), signed(scratch.references[u(i - start)])
         factor = factor_of(signed(rows.cells[u(reference >> 1)]), amounts[u(i)]) * rarity_of(ordinary, key)
         total += factor * weight_of(rows.cells, halves, reference, label)
         squares += factor * factor
@@ -184,14 +197,14 @@ def rank(
     unit: int,
     backgrounds: int,
     top: int,
-    sure_merit: float,
+    telling_below: tuple[float, float],
 ) -> tuple[I32, Floats, Floats, Floats, I32, Floats]:
     """The fields of a `Ranking`."""
     texts = len(bounds) - 1
     labels, merits = np.empty((texts, top), np.int32), np.empty((texts, top))
     scores, familiarity, sizes = np.empty((texts, top)), np.empty(texts), np.empty(texts, np.int32)
     telling = np.full(texts, np.inf)
-    halves, scratch = rows.cells.view(np.int16), new_scratch(rows.state)
+    halves, scratch = rows.cells.view(np.int16), new_scratch(rows.state, bounds)
     # All profiles count as padded to the length of the longest, so the cosine orders as the dot product does.
     longest = 1
     for squares in rows.squares:
@@ -205,9 +218,21 @@ def rank(
             scores[text, place] = merits[text, place] * to_cosine
         sizes[text] = bounds[text + 1] - bounds[text]
         familiarity[text] = known / max(sizes[text], 1)
-        if len(ordinary) and labels[text, 0] >= 0 and merits[text, 0] < sure_merit:
+        if (
+            len(ordinary)
+            and labels[text, 0] >= 0
+            and (strength_of(merits, text) < telling_below[0] or familiarity[text] < telling_below[1])
+        ):
             telling[text] = telling_match(
-                rows, halves, ordinary, keys, amounts, bounds[text], bounds[text + 1], labels[text, 0]
+                rows,
+                halves,
+                ordinary,
+                keys,
+                amounts,
+                bounds[text],
+                bounds[text + 1],
+                labels[text, 0],
+                scratch,
             )
     return labels, scores, merits, familiarity, sizes, telling
 

@@ -11,7 +11,7 @@ import numpy as np
 from worker.engine.characters import SPACE, UNSPACED, scripts_of_characters
 from worker.engine.cleaning import Cleaned
 from worker.engine.compiled import I32, I64, U8, U16, U32, U64, Floats, kernel, part, signed, u
-from worker.engine.method import Arrays
+from worker.engine.method import Arrays, strength_of
 from worker.engine.modelfile import array
 from worker.engine.refined import ordinary
 from worker.engine.refined.ngrams import BEGINNINGS, Recipe, hash_of, joined, key_of
@@ -58,11 +58,13 @@ class Speller:
             counts += np.bincount(piece.chars[piece.chars < LETTER_CODES], minlength=LETTER_CODES)
         return Speller(counts)
 
-    def mend(self, texts: Cleaned, merits: Floats, sure_merit: float, buckets: U32, recipe: Recipe) -> Mended:
+    def mend(
+        self, texts: Cleaned, merits: Floats, sure_strength: float, buckets: U32, recipe: Recipe
+    ) -> Mended:
         words = _Words(
             buckets, ordinary.table(), self.letters, scripts_of_characters(), int(recipe.codes[BEGINNINGS])
         )
-        rows, chars, bounds, origins = _mend(*texts, merits, sure_merit, words)
+        rows, chars, bounds, origins = _mend(*texts, merits, sure_strength, words)
         return Mended(rows, Cleaned(chars, bounds), origins)
 
     def store(self) -> Arrays:
@@ -283,7 +285,7 @@ def _mend_text(
 
 @kernel
 def _mend(
-    chars: U32, bounds: I64, merits: Floats, sure_merit: float, words: _Words
+    chars: U32, bounds: I64, merits: Floats, sure_strength: float, words: _Words
 ) -> tuple[I64, U32, I64, I64]:
     room = 2 * LONGEST_WORD
     search = _Search(
@@ -301,7 +303,7 @@ def _mend(
     for text in range(len(merits)):
         start, end, lead = bounds[text], bounds[text + 1], merits[text, 0] - merits[text, 1]
         scale = min(SENTENCE / (end - start), 1.0)
-        in_doubt = merits[text, 0] < sure_merit * scale or lead < SURE_LEAD * scale
+        in_doubt = strength_of(merits, text) < sure_strength * scale or lead < SURE_LEAD * scale
         if in_doubt and _deserves_mending(chars, start, end, words):
             first = mended_bounds[count]
             rows[count] = text

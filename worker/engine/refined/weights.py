@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worker.engine.compiled import I64, U16, Bools, Floats, bounds_of
-from worker.engine.method import Ranking
+from worker.engine.method import ANY_DOUBT, Doubt, Ranking
 from worker.engine.refined import descent, scoring, table
 from worker.engine.refined.descent import Examples
 from worker.engine.refined.ngrams import Ngrams
@@ -58,9 +58,9 @@ class Weights:
     def content(self) -> Content:
         return table.content_of(self.rows)
 
-    def rank(self, ngrams: Ngrams, top: int, allowed: Bools, sure_merit: float = np.inf) -> Ranking:
+    def rank(self, ngrams: Ngrams, top: int, allowed: Bools, doubt: Doubt = ANY_DOUBT) -> Ranking:
         fields = scoring.rank(
-            self.rows, self.ordinary, *ngrams, allowed, self.unit, self.backgrounds, top, sure_merit
+            self.rows, self.ordinary, *ngrams, allowed, self.unit, self.backgrounds, top, doubt.telling_below
         )
         return self._with_background_as_rival(Ranking(*fields))
 
