@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WORDS ?= /usr/share/dict/american-english
+WORDNET ?= /usr/share/wordnet
 
-.PHONY: demo test test-oldest lint kafka chaos soak bench bench-all profiles corpora-given
+.PHONY: demo test test-oldest lint kafka chaos soak bench bench-all profiles word-vectors corpora-given
 
 demo: .venv/installed
 	@$(BIN)/ngram-worker demo
@@ -36,7 +37,7 @@ soak: .venv/installed
 END_TO_END = $(BIN)/python -m benchmarks.end_to_end $(CORPORA) --peers .venv-peers/bin/python --quix .venv-quix/bin/python
 
 bench: corpora-given .venv/installed .venv-peers/installed .venv-quix/installed
-	.venv-peers/bin/python -m benchmarks.engine $(CORPORA) topics languages real-traffic
+	.venv-peers/bin/python -m benchmarks.engine $(CORPORA) topics few-examples few-speed languages real-traffic
 	$(END_TO_END) --headline
 
 bench-all: corpora-given .venv/installed .venv-peers/installed .venv-quix/installed
@@ -49,6 +50,9 @@ profiles: corpora-given .venv/installed
 	$(BIN)/python profiles/build_ordinary.py $(CORPORA)/lang-train $(WORDS)
 	$(BIN)/python profiles/build_language.py $(CORPORA) profiles/language.ngm
 	$(BIN)/python profiles/build_support.py $(CORPORA)/banking77 profiles/support.ngm
+
+word-vectors: corpora-given .venv-teachers/installed
+	.venv-teachers/bin/python profiles/build_word_vectors.py $(CORPORA) $(WORDS) $(WORDNET)
 
 corpora-given:
 	@test -d "$(CORPORA)" || { echo "Give CORPORA=FOLDER; docs/benchmarks.md says what it holds."; exit 2; }
@@ -69,6 +73,12 @@ corpora-given:
 .venv-peers/installed: pyproject.toml constraints.txt benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt --editable .
+	touch $@
+
+.venv-teachers/installed: pyproject.toml constraints.txt profiles/word_vectors/requirements.txt
+	$(PYTHON) -m venv .venv-teachers
+	.venv-teachers/bin/pip install --quiet --constraint constraints.txt \
+		--requirement profiles/word_vectors/requirements.txt --editable .
 	touch $@
 
 .venv-quix/installed: benchmarks/quix.txt

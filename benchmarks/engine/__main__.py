@@ -6,11 +6,14 @@ Run it where both this project and benchmarks/peers.txt are installed.
 import argparse
 from pathlib import Path
 
-from benchmarks.engine import features, languages, learning, mail, noise, scope, topics
+from benchmarks.engine import features, few_examples, languages, learning, mail, noise, scope, topics
 
 TABLES = {
     "topics": topics.accuracy_and_speed,
     "abstention": topics.abstention,
+    "few-examples": few_examples.accuracy,
+    "few-in-other-languages": few_examples.languages,
+    "few-speed": few_examples.speed,
     "noise": noise.accuracy,
     "mail": mail.few_examples,
     "off-topic": scope.off_topic,

@@ -163,7 +163,7 @@ def test_learning_moves_the_weights_as_the_plain_twin_does(label_count, multi_la
 
 WORKOUT = """
 from tests.engine.hostile import hostile
-from tests.engine.samples import cleaned, labelled
+from tests.engine.samples import cleaned, labelled, tickets
 from worker import Classifier
 from worker.engine.characters import KEPT_KINDS, Rules
 from worker.engine.cleaning import clean_with_origins
@@ -175,10 +175,13 @@ texts, labels = labelled(600, 40)
 model = Classifier.train(texts[:300], labels[:300])
 model.learn(texts[300:] + ["<b>新</b> &amp; ก", "a" * 70000], labels[300:] + ["new", "new"])
 model.learn(texts[:20], labels[1:21])
+few = Classifier.train(*tickets())
+few.learn(tickets()[0] * 4, (tickets()[1] + ["new"]) * 3 + labels[:9])
+print(few.explain("中文 " * 700 + "invoice").label, few.explain("the invoice pssaword").spans[0][:2])
 several = Classifier.empty(multi_label=True)
 several.learn(texts[:90], [[], *zip(labels[:89], labels[1:90])])
 odd = ["", "a", b"\\xff\\xf0", "㍿" * 99, "<a b='", "&#", "A/b/c", "x " * 400000]
-for one in model, several, Classifier.load("builtin:language"):
+for one in model, few, several, Classifier.load("builtin:language"):
     print(one.fingerprint, [guess.label for guess in one.predict(odd + texts[:5], min_confidence=0, top=3)])
 """
 

@@ -50,9 +50,9 @@ def test_a_repeat_counts_once_and_the_latest_label_wins():
     before = model.to_bytes()
     assert outcomes(model.learn([text], ["Login "], ["t-1"])) == ["repeat"]
     assert model.to_bytes() == before
-    assert model.learn([text], ["billing"], ["t-1"]) == [("corrected", False, None)]
-    assert model.predict([text])[0].label == "billing"
-    assert [profile.examples for profile in model.info().profiles] == [5, 4, 4]
+    assert model.learn([text], ["shipping"], ["t-1"]) == [("corrected", False, None)]
+    assert model.predict([text])[0].label == "shipping"
+    assert [profile.examples for profile in model.info().profiles] == [4, 4, 5]
     assert outcomes(model.learn([text, text], ["billing"] * 2)) == ["learned", "repeat"]
 
 

@@ -34,9 +34,12 @@ DRIFT = 0.1  # Held-out texts are more like the rest than later ones will be, so
 LEAST_FAMILIARITY = 0.04
 TELLING_ALONE = 0.8  # A match that stands among unknown words, as an error code does.
 UNFAMILIAR_CONFIDENCE = 0.3  # At most.
+BROAD_ACCURACY = 0.9  # Of texts in scope that match like ordinary ones, as a share of the usual.
 # The weakest matches in the record, and their confidence: at most this, and less by the fall at no strength.
 DOUBTED_SHARE, DOUBTED_CONFIDENCE, DOUBTED_FALL = 0.17, 0.89, 0.2
 MOST_GROWTH = 1.4  # Of a learner's merits since its record was made.
+# What is derived from the records alone, and so holds as long as they do.
+_OF_RECORDS = "_curves", "_weak_matches", "_least_familiarity", "_sure_strength", "digest"
 _ANY_MATCH = np.zeros(MAX_LABELS)
 
 
@@ -88,7 +91,7 @@ class Calibration:
                 kept = np.concatenate([kept, window])[-max(MAX_RECORDS, len(kept)) :]
         observed = Calibration(self.multi_label, kept, pending, scope)
         if kept is self.records:
-            observed.__dict__ = self.__dict__ | observed.__dict__  # The curves still hold.
+            observed.__dict__ |= {name: self.__dict__[name] for name in _OF_RECORDS if name in self.__dict__}
         return observed
 
     def judge(
@@ -102,6 +105,7 @@ class Calibration:
         limits = (
             self._weak_matches,
             least_matches,
+            self._ordinary_confidence,
             self._least_familiarity,
             self._sure_strength,
             float(min_confidence),
@@ -114,12 +118,20 @@ class Calibration:
         usual = np.quantile(self.records[:, FAMILIARITY], 0.02) / PRECISION if len(self.records) else 0
         return max(min(float(usual) / 2, 0.3), LEAST_FAMILIARITY)
 
-    @property
+    @cached_property
+    def _ordinary_confidence(self) -> float:
+        """The most for a text that matches like ordinary ones. With broad subjects, many are in scope."""
+        right = was_right(np.concatenate([self.records, self.pending]))
+        accuracy = max(BROAD_ACCURACY * right.sum() / max(len(right), 1), UNFAMILIAR_CONFIDENCE)
+        breadth = self.scope.breadth if self.scope else 0
+        return float(UNFAMILIAR_CONFIDENCE + breadth * (accuracy - UNFAMILIAR_CONFIDENCE))
+
+    @cached_property
     def doubt(self) -> Doubt:
         is_held = self.scope and self.scope.holds_any_label
-        return Doubt(
-            self._sure_strength, (self._sure_strength if is_held else -np.inf, self._least_familiarity)
-        )
+        telling_below = self._sure_strength if is_held else -np.inf, self._least_familiarity
+        enough = self.scope.least_matches.max(initial=0) if self.scope else 0
+        return Doubt(self._sure_strength, telling_below, float(enough))
 
     @cached_property
     def _sure_strength(self) -> float:
@@ -263,6 +275,7 @@ def _judge(
     curves: Floats,
     weak_matches: Floats,
     least_matches: Floats,
+    ordinary_confidence: float,
     least_familiarity: float,
     sure_strength: float,
     min_confidence: float,
@@ -272,13 +285,14 @@ def _judge(
     confidences, reasons = np.empty(merits.shape), np.empty(len(merits), np.uint8)
     for text in range(len(merits)):
         has_text = bounds[text + 1] - bounds[text] > 1
-        is_familiar = (
-            merits[text, 0] > 0
-            and (familiarity[text] >= least_familiarity or TELLING_ALONE <= telling[text] < np.inf)
-            and telling[text] >= least_matches[labels[text, 0]]
+        is_known = merits[text, 0] > 0 and (
+            familiarity[text] >= least_familiarity or TELLING_ALONE <= telling[text] < np.inf
         )
+        is_familiar = is_known and telling[text] >= least_matches[labels[text, 0]]
         # The record holds next to nothing like an unfamiliar text, so its curve cannot be trusted there.
         most, left, log_size = 1.0 if is_familiar else UNFAMILIAR_CONFIDENCE, 1.0, _log_size(sizes[text])
+        if is_known and not is_familiar:
+            most = ordinary_confidence
         strength = strength_of(merits, text)
         if 0 < strength < sure_strength < np.inf and not multi_label:
             most = min(most, DOUBTED_CONFIDENCE - DOUBTED_FALL * (1 - strength / sure_strength))

@@ -275,31 +275,30 @@ class Classifier:
     def _learn_turn(self, turn: Sequence[Checked | Lesson], batch: TextBatch) -> list[Lesson]:
         lessons: list[Lesson] = []
         examples: dict[int, Example] = {}
-        telling = []  # Which examples test the confidence. In a run of one label, all are guessed right.
         for place, one in enumerate(turn):
             if isinstance(one, Lesson):
                 lessons.append(one)
                 continue
+            known = len(self._labels.names)
             seen = Seen(one.digest, self._labels.add(one.labels))
             earlier = self._window.seen.get(one.identity)
             if seen == earlier:
                 lessons.append(Lesson("repeat"))
                 continue
             lessons.append(Lesson("corrected" if earlier else "learned"))
-            telling.append(not earlier and not self._window.seems_sorted())
+            # No model could know a new label. Those without a scope must keep the records that they had.
+            is_new = len(self._labels.names) > known and self._calibration.scope
+            is_test = not (earlier or is_new or self._window.seems_sorted())
             self._window.record(one.identity, seen)
             replaces = earlier.labels if earlier else ()
-            examples[place] = Example(
-                seen.labels, one.identity, replaces, bool(earlier and earlier.text == seen.text)
-            )
+            same_text, names = bool(earlier and earlier.text == seen.text), self._labels.names_of(seen.labels)
+            examples[place] = Example(seen.labels, one.identity, replaces, same_text, names, is_test)
         if not examples:
             return lessons
 
         top = calibration.places(self.multi_label)
         rankings, samples = [], []
-        for texts, run in self._trial.runs(
-            self._profiles, self.rules, batch, examples, telling, self._counts
-        ):
+        for texts, run in self._trial.runs(self._profiles, self.rules, batch, examples, self._counts):
             rankings.append(self._profiles.learn(texts, run, self._counts, top))
             matches = rankings[-1].telling.tolist()
             for example, match, size in zip(run, matches, texts.sizes.tolist(), strict=True):
@@ -311,7 +310,9 @@ class Classifier:
         before, scope = Ranking.join(rankings), self._calibration.scope
         scope = scope and scope.observe(samples, self._labels.names)
         records = calibration.to_records(before, [example.labels for example in examples.values()])
-        self._calibration = self._calibration.observe(records[telling], scope)
+        self._calibration = self._calibration.observe(
+            records[[one.is_test for one in examples.values()]], scope
+        )
         for place, right in zip(examples, calibration.was_right(records).tolist(), strict=True):
             lessons[place] = lessons[place]._replace(was_right=right)
         return lessons

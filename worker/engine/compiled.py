@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+I8 = NDArray[np.int8]
 I16 = NDArray[np.int16]
 I32 = NDArray[np.int32]
 I64 = NDArray[np.int64]
@@ -22,6 +23,8 @@ U8 = NDArray[np.uint8]
 U16 = NDArray[np.uint16]
 U32 = NDArray[np.uint32]
 U64 = NDArray[np.uint64]
+
+CACHE_LINE, HUGE_PAGE = 64, 2 << 20
 
 # Indexing with `u(i)` spares numba's test for a negative index, which doubles the cost of a tight loop.
 u: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
@@ -92,3 +95,12 @@ def bounds_of(sizes: Any) -> I64:
     bounds = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=bounds[1:], dtype=np.int64)
     return bounds
+
+
+def aligned_zeros(size: int, dtype: type[np.integer[Any]]) -> Any:
+    """A large array starts on a huge page, which spares most lookups a walk of the page tables."""
+    width = np.dtype(dtype).itemsize
+    alignment = HUGE_PAGE if size * width > HUGE_PAGE // 4 else CACHE_LINE
+    padded = np.zeros(size + 2 * alignment // width, dtype)
+    start = -padded.ctypes.data % alignment // width
+    return padded[start : start + size]

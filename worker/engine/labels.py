@@ -58,6 +58,9 @@ class LabelSet:
             self.names += tuple(new.values())
         return tuple(sorted(map(self.number, names)))
 
+    def names_of(self, numbers: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.names[number] for number in numbers)
+
     def number(self, name: str) -> int:
         number = self._numbers.get(label_key(name))
         if number is None:

@@ -1,6 +1,6 @@
 """What `Classifier` needs from a classification method.
 
-A method sees cleaned text and label numbers. Names, repeats, confidence and the file are the classifier's.
+A method sees cleaned text and label numbers. Repeats, confidence and the file are the classifier's.
 """
 
 from collections.abc import Callable, Sequence
@@ -61,6 +61,11 @@ class Ranking(NamedTuple):
     def take(self, texts: Any) -> "Ranking":
         return Ranking._make(column[texts] for column in self)
 
+    def leading(self, top: int) -> "Ranking":
+        return self._replace(
+            labels=self.labels[:, :top], scores=self.scores[:, :top], merits=self.merits[:, :top]
+        )
+
     def put(self, texts: I64, others: "Ranking") -> None:
         column: Any
         for column, values in zip(self, others, strict=True):
@@ -83,6 +88,7 @@ class Doubt(NamedTuple):
     sure_strength: float = np.inf  # Those that reach this.
     # `Ranking.telling` is needed only for a text below this strength, or below this familiarity.
     telling_below: tuple[float, float] = np.inf, 0.0
+    enough_telling: float = np.inf  # And only up to this.
 
 
 ANY_DOUBT = Doubt()
@@ -93,6 +99,9 @@ class Example(NamedTuple):
     identity: int  # A 63-bit digest of the example's id, or of its content.
     replaces: Labels = ()  # The labels that the same example had before, if this is a correction.
     same_text: bool = False  # Whether a correction has the text that it had before.
+    names: tuple[str, ...] = ()  # Of its labels.
+    # Whether the guess before it is learned says how good the model is. In a run of one label, all are right.
+    is_test: bool = True
 
     def count_into(self, counts: list[int]) -> None:
         """Updates each label's number of examples."""

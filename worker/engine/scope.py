@@ -32,6 +32,7 @@ POOLED = 12  # So many samples of any label tell as much as one of its own.
 SENTENCE = 60  # In characters. The profiles of longer texts match ordinary text, and their own, less well.
 # Over so many samples, a catch-all's mean is below this share of the other labels', and of twice the level.
 CATCH_ALL_SAMPLES, CATCH_ALL_GAP = 8, 0.3
+BROAD_SAMPLES, BROAD_SHARE = 8, 0.15
 _CATCH_ALL_NAME = re.compile(
     r"ham|no[nt]?.?spam|legit(imate)?|normal|neutral|others?|none|misc(ellaneous)?|general|unknown|irrelevant"
     r"|off.?topic|out.?of.?scope|oos|chit.?chat|small.?talk|sonstiges|autres?|otros?|altro|outros?|overig"
@@ -94,6 +95,13 @@ class Scope:
         measured = np.interp(medians, np.multiply(DISTINCT, level), [0, min(level, lowest)])
         np.maximum(least, measured * is_held, out=least)
         return least
+
+    @cached_property
+    def breadth(self) -> float:
+        """From 0 to 1: how surely many of the model's own texts fall short, as with broad subjects."""
+        is_sample = self._samples >= 0
+        short = np.sum(is_sample & (self._samples < PRECISION * self.least_matches[:, None]))
+        return float(min(short / BROAD_SAMPLES, 1) * min(short / max(BROAD_SHARE * is_sample.sum(), 1), 1))
 
     @cached_property
     def holds_any_label(self) -> bool:

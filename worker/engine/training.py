@@ -98,8 +98,10 @@ def _number(
     label_set = LabelSet(name for _, name in sorted(commonest.items()))
     numbers = {names: label_set.add(names) for names in set(checked)}
     identities = (digest_of(to_utf8(text, i)) for i, text in enumerate(texts))
+    spelt = {names: label_set.names_of(own) for names, own in numbers.items()}
     return label_set, [
-        Example(numbers[names], identity) for names, identity in zip(checked, identities, strict=True)
+        Example(numbers[names], identity, names=spelt[names])
+        for names, identity in zip(checked, identities, strict=True)
     ]
 
 

@@ -13,6 +13,7 @@ PAIR_LANES = 16
 FOLD_LANES = 16
 HASH_LANES = 8
 MATCH_LANES = 32
+DIMENSIONS = 128  # Of a word vector.
 # The running hash is the XOR of each character times SPREAD, rotated right by TURN times its place.
 SPREAD, TURN = 0x9E3779B97F4A7C15, 13
 BLANK_OUT, KEEP, STOP = range(3)
@@ -288,6 +289,53 @@ def _hash_block(
     return types.UniTuple(number, 2)(chars, number, number, number, hashes, spaces, number), generate
 
 
+def _add_codes(_typing: Any, codes: Any, references: Any, _count: Any, sums: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        source, reference_array, count, sum_array = arguments
+        lanes = 32  # Four totals of more would not fit the registers of AVX2.
+        packed, narrow, wide = (ir.VectorType(lane, lanes) for lane in (_I8, _I16, _I32))
+        for first in range(0, DIMENSIONS // 2, lanes):
+            totals = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(2)]
+            with cgutils.for_range(builder, count) as loop:
+                reference = builder.load(
+                    _address(context, builder, references, reference_array, loop.index, _I32)
+                )
+                row = builder.zext(builder.lshr(reference, _I32(8)), _I64)
+                at = builder.add(builder.mul(row, _I64(DIMENSIONS // 2)), _I64(first))
+                both = builder.zext(
+                    builder.load(_address(context, builder, codes, source, at, packed), align=1), narrow
+                )
+                weight = _broadcast(builder, builder.and_(reference, _I32(255)), lanes, _I16)
+                doubled = builder.shl(both, narrow([1] * lanes)), builder.lshr(both, narrow([3] * lanes))
+                for total, half in zip(totals, doubled, strict=True):
+                    values = builder.sub(builder.and_(half, narrow([30] * lanes)), narrow([15] * lanes))
+                    scaled = builder.sext(builder.mul(values, weight), wide)
+                    builder.store(builder.add(builder.load(total), scaled), total)
+            for total, at in zip(totals, (first, first + DIMENSIONS // 2), strict=True):
+                builder.store(
+                    builder.load(total), _address(context, builder, sums, sum_array, _I64(at), wide), align=4
+                )
+
+    return types.void(codes, references, types.int64, sums), generate
+
+
+def _dot(_typing: Any, firsts: Any, _first: Any, seconds: Any, _second: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        rows = []
+        for kind, array, row in (firsts, *arguments[:2]), (seconds, *arguments[2:]):
+            narrow = ir.VectorType(ir.IntType(kind.dtype.bitwidth), DIMENSIONS)
+            address = _address(context, builder, kind, array, builder.mul(row, _I64(DIMENSIONS)), narrow)
+            rows.append(builder.sext(builder.load(address, align=1), ir.VectorType(_I32, DIMENSIONS)))
+        total = _call(builder, f"llvm.vector.reduce.add.v{DIMENSIONS}i32", _I32, [builder.mul(*rows)])
+        return builder.sext(total, _I64)
+
+    return types.int64(firsts, types.int64, seconds, types.int64), generate
+
+
+# add_codes(codes, references, count, sums) sets `sums` to the weighted sum of so many word vectors.
+add_codes = intrinsic(_add_codes)
+# dot(firsts, i, seconds, j) multiplies a row of each of two contiguous arrays, DIMENSIONS wide, in 32 bits.
+dot = intrinsic(_dot)
 # hash_block(chars, first, at, carry, hashes, spaces, count) takes in the 8 characters from first + at: it
 # extends the running hash into hashes[at + 1:] and lists the spaces in spaces[count:]. Gives the new carry
 # and count.

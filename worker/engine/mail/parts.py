@@ -94,8 +94,9 @@ def _is_form(text: U8, lines: I32, first: int, count: int, known: Lexicon) -> bo
         return True
     start = signed(lines[first, START])
     above = survey(text, signed(lines[max(first - ANNOUNCING_LINES, 0), START]), start, known).found
-    within = survey(text, start, signed(lines[first + count - 1, END]), known).found
-    return above & (FORM | PERSONAL) == FORM and not within & REPLY_FIELD
+    if above & (FORM | PERSONAL) != FORM:
+        return False
+    return not survey(text, start, signed(lines[first + count - 1, END]), known).found & REPLY_FIELD
 
 
 @rare_part

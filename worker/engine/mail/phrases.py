@@ -33,6 +33,7 @@ from worker.engine.utf8 import (
     decode,
     is_alphanumeric,
     is_digit,
+    is_letter,
     peek,
 )
 
@@ -146,6 +147,9 @@ def _word_at(text: U8, at: int, end: int, known: Lexicon) -> tuple[int, int, boo
     """Where a word ends, what it shows, and whether it is a number, an address or an identifier."""
     start, found, digits, technical = at, 0, 0, False
     while at < end:
+        if is_letter(text[u(at)]):  # A shortcut, which gives what the steps below would.
+            at, digits = at + 1, 0
+            continue
         code, after = character_at(text, at, end, known)
         letter, following = letter_of(code, known), peek(text, after, end)
         if letter & NO_SPACES:

@@ -69,12 +69,11 @@ class LiveTrial:
         rules: Rules,
         batch: TextBatch,
         examples: dict[int, Example],
-        mixed: list[bool],
         counts: list[int],
     ) -> Iterator[tuple[Cleaned, list[Example]]]:
         """The examples, given by their places in the batch, in runs to be learned before the next is taken.
 
-        `mixed` says which come among other labels. `counts` must be kept up as the runs are learned.
+        `counts` must be kept up as the runs are learned.
         """
         places, listed, start = np.array(list(examples)), list(examples.values()), 0
         texts = batch.cleaned(whole(rules) if self.learns_whole else rules).take(places)
@@ -90,7 +89,7 @@ class LiveTrial:
                     for either in (texts, whole_texts)
                 )
                 self.points += int(other) - int(own)
-            if self.points >= DECIDED and mixed[i]:
+            if self.points >= DECIDED and listed[i].is_test:
                 self.learns_whole, texts = True, whole_texts
                 break
         yield texts.take(np.arange(start, len(listed))), listed[start:]

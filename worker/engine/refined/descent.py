@@ -20,6 +20,7 @@ from worker.engine.compiled import (
     signed,
     u,
 )
+from worker.engine.refined.likeness import Likeness, blend, recognised
 from worker.engine.refined.rows import (
     DIGEST,
     ENTRY_COUNT,
@@ -175,12 +176,13 @@ def run_steps(
     first_step: int,
     parameters: tuple[int, int, bool, int, int, int],
     fading: I32,
+    likeness: Likeness,
     before: tuple[I32, Floats, Floats, Floats],
 ) -> int:
     """Coordinate descent on the dual of a support vector machine: each step re-solves one example's shares.
 
-    A LEARN step writes the example's ranking to `before` first. Gives the number of the first step not taken,
-    which is short of the end when the table needs more room or has passed a limit.
+    A LEARN step first writes the example's ranking, blended with its likeness, to `before`. Gives the
+    first step not taken, which is short of the end when the table needs more room or has passed a limit.
     """
     unit, rivals, multi_label, backgrounds, max_rows, max_entries = parameters
     halves, state, scratch = rows.cells.view(np.int16), rows.state, new_scratch(rows.state, examples.bounds)
@@ -207,12 +209,14 @@ def run_steps(
             length, known = add_up(rows, keys, amounts, start, end, scratch)
             named = count - backgrounds
             take_off_backgrounds(scratch.totals, backgrounds, named)
-            select(scratch.totals, everything, named, 1 / (length * unit), before[0], before[1], example)
-            before[2][example] = known / max(end - start, 1)
-            if len(ordinary) and before[0][example, 0] >= 0:
-                before[3][example] = telling_match(
-                    rows, halves, ordinary, keys, amounts, start, end, before[0][example, 0], scratch
-                )
+            scale = blend(scratch.totals, named, length * unit, likeness, example)
+            select(scratch.totals, everything, named, scale, before[0], before[1], example)
+            best = before[0][example, 0]
+            familiar, close = recognised(likeness, example, best)
+            before[2][example] = max(known / max(end - start, 1), familiar)
+            if len(ordinary) and best >= 0:
+                match = telling_match(rows, halves, ordinary, keys, amounts, start, end, best, scratch)
+                before[3][example] = max(match + close, 0.0)
             for i in range(start, end):
                 _meet(rows, halves, signed(keys[i]), truth, steps[step, SEED], fading)
 

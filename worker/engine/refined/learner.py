@@ -7,11 +7,15 @@ from math import isqrt
 
 import numpy as np
 
+from worker.engine.cleaning import Cleaned
 from worker.engine.method import Example, Ranking
 from worker.engine.refined.descent import LEARN, REHEARSE, STEP_SIZE, UNLEARN
-from worker.engine.refined.memory import Memory, Remembered, to_examples
-from worker.engine.refined.ngrams import Ngrams
+from worker.engine.refined.likeness import NO_MEANINGS
+from worker.engine.refined.meanings import CONTENDERS, Meanings
+from worker.engine.refined.memory import Memory, Remembered, to_examples, to_meanings
+from worker.engine.refined.ngrams import Recipe, for_learning
 from worker.engine.refined.weights import Weights
+from worker.engine.refined.word_vectors import meanings_of
 
 REHEARSALS = 12  # Remembered examples that are solved again after each new one.
 PULL = 16  # Even when already right, a new example adds itself to its profile at 1/PULL of the margin.
@@ -25,15 +29,22 @@ def margin(unit: int, examples: int, most_examples: int, bonus: int) -> int:
 
 
 class Learner:
-    def __init__(self, memory: Memory, lessons: int = 0) -> None:
+    def __init__(self, memory: Memory, lessons: int = 0, meanings: Meanings | None = None) -> None:
         self.memory = memory
         self.lessons = lessons  # Examples learned one at a time. It seeds the random choices.
+        self.meanings = meanings  # None in a model without word vectors.
 
     def copy(self) -> "Learner":
-        return Learner(self.memory.copy(), self.lessons)
+        return Learner(self.memory.copy(), self.lessons, self.meanings)
 
     def learn(
-        self, weights: Weights, ngrams: Ngrams, examples: Sequence[Example], counts: list[int], top: int
+        self,
+        weights: Weights,
+        texts: Cleaned,
+        recipe: Recipe,
+        examples: Sequence[Example],
+        counts: list[int],
+        top: int,
     ) -> Ranking:
         """Counts the examples into `counts` as it goes.
 
@@ -41,7 +52,8 @@ class Learner:
         """
         involved: dict[Remembered, int] = {}
         steps: list[int] = []
-        new = [Remembered.of(one.identity, one.labels, ngrams, i) for i, one in enumerate(examples)]
+        found = for_learning(texts, recipe), meanings_of(texts) if self.meanings else NO_MEANINGS
+        new = [Remembered.of(one.identity, one.labels, *found, i) for i, one in enumerate(examples)]
         involved.update(zip(new, range(len(new)), strict=True))
         pull = 0 if weights.multi_label else weights.unit // PULL
         for example, remembered in zip(examples, new, strict=True):
@@ -53,12 +65,19 @@ class Learner:
                 number = involved.setdefault(one, len(involved))
                 steps += number, action, wanted, label_count, seed, (0, pull, -pull)[action]
 
-        solved = to_examples(list(involved))
+        solved, planned = to_examples(list(involved)), np.array(steps, np.int64).reshape(-1, STEP_SIZE)
         weights.widen(len(counts))
-        before = weights.run(solved, np.array(steps, np.int64).reshape(-1, STEP_SIZE), top)
+        if self.meanings:
+            meanings, likeness = self.meanings.learn(
+                examples, solved, to_meanings(list(involved)), planned, weights.unit
+            )
+            before = weights.run(solved, planned, max(top, CONTENDERS), likeness).take(slice(len(new)))
+            self.meanings = meanings.observe(meanings.right_answers(before, likeness, examples), self.lessons)
+        else:
+            before = weights.run(solved, planned, top).take(slice(len(new)))
         for one, shares in zip(involved, solved.shares, strict=True):
             one.shares = shares.tobytes()
-        return before.take(slice(len(new)))
+        return before.leading(top)
 
     def _plan(self, example: Example, new: Remembered, label_count: int) -> list[tuple[Remembered, int]]:
         memory = self.memory

@@ -1,15 +1,16 @@
-"""A bounded sample of past examples, as n-gram hashes. Rehearsing them keeps old labels alive."""
+"""A bounded sample of past examples, without their text. Rehearsing them keeps old labels alive."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from worker.engine.compiled import bounds_of
+from worker.engine.compiled import I8, bounds_of
 from worker.engine.method import Arrays, Labels
 from worker.engine.modelfile import array, split
 from worker.engine.refined.descent import SHARES, Examples
 from worker.engine.refined.ngrams import Ngrams
+from worker.engine.vectors import DIMENSIONS
 
 MAX_EXAMPLES = 12_000
 MAX_NGRAMS = 2_000_000
@@ -22,15 +23,16 @@ class Remembered:
     labels: Labels
     keys: bytes
     amounts: bytes
+    meaning: bytes  # Empty in a model without word vectors.
     shares: bytes = NO_SHARES
     shelf: int = -1
     place: int = -1
 
     @classmethod
-    def of(cls, identity: int, labels: Labels, ngrams: Ngrams, text: int) -> "Remembered":
+    def of(cls, identity: int, labels: Labels, ngrams: Ngrams, meanings: I8, text: int) -> "Remembered":
         start, end = ngrams.bounds[text : text + 2].tolist()
         keys, amounts = ngrams.keys[start:end], ngrams.amounts[start:end]
-        return cls(identity, labels, keys.tobytes(), amounts.tobytes())
+        return cls(identity, labels, keys.tobytes(), amounts.tobytes(), meanings[text : text + 1].tobytes())
 
 
 def to_examples(remembered: Sequence[Remembered]) -> Examples:
@@ -41,6 +43,12 @@ def to_examples(remembered: Sequence[Remembered]) -> Examples:
         np.array([label for one in remembered for label in one.labels], np.int32),
         bounds_of([len(one.labels) for one in remembered]),
         np.frombuffer(bytearray().join([one.shares for one in remembered]), np.int32).reshape(-1, SHARES),
+    )
+
+
+def to_meanings(remembered: Sequence[Remembered]) -> I8:
+    return np.frombuffer(bytearray().join([one.meaning for one in remembered]), np.int8).reshape(
+        -1, DIMENSIONS
     )
 
 
@@ -89,10 +97,10 @@ class Memory:
             twin.add(replace(one))
         return twin
 
-    def store(self) -> Arrays:
+    def store(self, has_meanings: bool) -> Arrays:
         everything = self.everything()
         examples = to_examples(everything)
-        return {
+        arrays: Arrays = {
             "memory.identities": np.array([one.identity for one in everything], np.int64),
             "memory.shelves": np.array([one.shelf for one in everything], np.int32),
             "memory.keys": examples.keys,
@@ -102,26 +110,29 @@ class Memory:
             "memory.label_counts": np.diff(examples.label_bounds),
             "memory.shares": examples.shares.ravel(),
         }
+        return arrays | ({"memory.meanings": to_meanings(everything).ravel()} if has_meanings else {})
 
     @classmethod
-    def restore(cls, arrays: Arrays, label_count: int) -> "Memory":
+    def restore(cls, arrays: Arrays, label_count: int, has_meanings: bool) -> "Memory":
         sizes = array(arrays, "memory.sizes", np.int64)
         shares = array(arrays, "memory.shares", np.int32).reshape(-1, SHARES)
         keys = array(arrays, "memory.keys", np.uint32)
         labels = array(arrays, "memory.labels", np.int32, below=label_count)
         if ((shares & 0xFFFF) >= max(label_count, 1)).any() or not keys.all():
             raise ValueError("a remembered example is malformed")
+        meanings = array(arrays, "memory.meanings", np.int8) if has_meanings else np.empty(0, np.int8)
         memory = cls()
-        for identity, shelf, own_labels, own_keys, amounts, own_shares in zip(
+        for identity, shelf, own_labels, own_keys, amounts, meaning, own_shares in zip(
             array(arrays, "memory.identities", np.int64).tolist(),
             array(arrays, "memory.shelves", np.int32, below=max(label_count, 1)).tolist(),
             split(labels, array(arrays, "memory.label_counts", np.int64)),
             split(keys, sizes),
             split(array(arrays, "memory.amounts", np.uint8), sizes),
+            meanings.reshape(len(sizes), DIMENSIONS * has_meanings),
             shares,
             strict=True,
         ):
-            parts = own_keys.tobytes(), amounts.tobytes(), own_shares.tobytes()
+            parts = own_keys.tobytes(), amounts.tobytes(), meaning.tobytes(), own_shares.tobytes()
             if identity in memory.by_identity:
                 raise ValueError("a remembered example is there twice")
             memory.add(Remembered(identity, tuple(own_labels.tolist()), *parts, shelf))

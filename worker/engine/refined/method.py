@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from worker.engine.characters import Rules
-from worker.engine.cleaning import Cleaned
-from worker.engine.compiled import I64, Bools, Floats
+from worker.engine.cleaning import MAX_CHARACTERS, Cleaned
+from worker.engine.compiled import I8, I64, Bools, Floats
 from worker.engine.limits import MAX_LABELS
 from worker.engine.method import (
     ANY_DOUBT,
@@ -23,13 +23,16 @@ from worker.engine.method import (
     Progress,
     Ranking,
 )
-from worker.engine.refined import names, ngrams, ordinary
+from worker.engine.refined import names, ngrams, ordinary, word_vectors
+from worker.engine.refined.evidence import evidence_of
 from worker.engine.refined.learner import Learner
+from worker.engine.refined.likeness import NO_DIRECTIONS, NO_MEANINGS, Directions, likeness_of
+from worker.engine.refined.meanings import CONTENDERS, PERIOD, Meanings, with_names
 from worker.engine.refined.memory import Memory
-from worker.engine.refined.ngrams import LONGEST, Recipe
+from worker.engine.refined.ngrams import LONGEST, Ngrams, Recipe
 from worker.engine.refined.rows import DIGEST, ROW_COUNT
-from worker.engine.refined.scoring import LABEL_BITS, votes_for
-from worker.engine.refined.slips import Mended, Speller
+from worker.engine.refined.scoring import LABEL_BITS
+from worker.engine.refined.slips import SENTENCE, Mended, Speller
 from worker.engine.refined.table import Content
 from worker.engine.refined.trainer import Trainer, choose_recipe
 from worker.engine.refined.weights import Limits, Weights
@@ -37,6 +40,7 @@ from worker.errors import ModelError, UsageError
 
 NAMING_EXAMPLES = 40  # Of each label, when training.
 NAMING_PERIOD = 128
+MOST_TRIED = 3_000  # Of the examples that a fit leaves out, to choose the weight of word vectors by.
 MOST_BACKGROUNDS = (1 << LABEL_BITS) - MAX_LABELS
 MENDED_TRUST = 0.4
 
@@ -61,6 +65,7 @@ class State(msgspec.Struct, omit_defaults=True):
     lessons: Annotated[int, msgspec.Meta(ge=0)]
     names: list[list[tuple[str, Annotated[int, msgspec.Meta(ge=1, lt=1 << 32)]]]]
     ordinary: str | None = None  # The digest of its table of ordinary language.
+    word_vectors: str | None = None  # And of its word vectors.
     backgrounds: Annotated[int, msgspec.Meta(ge=0, le=MOST_BACKGROUNDS)] = 0
     narrowed_prior: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)] = 0
 
@@ -86,16 +91,15 @@ class Refined:
     ) -> "_Training":
         if options.profile_size is not None or options.skip_ranks or options.idf:
             raise UsageError("--profile-size, --idf and --skip-ranks are for the chi2 and rank methods")
+        meanings = word_vectors.meanings_of(texts)
         if options.ngrams is None:
-            recipe = choose_recipe(texts, examples, label_count, options.multi_label)
+            recipe = choose_recipe(texts, meanings, examples, label_count, options.multi_label)
         elif all(1 <= length <= LONGEST for length in options.ngrams):
             recipe = Recipe(options.ngrams, words=True, unspaced=options.ngrams, ideographic=options.ngrams)
         else:
             raise UsageError(f"n-gram lengths run from 1 to {LONGEST}")
         return _Training(
-            texts,
-            Trainer.of(texts, examples, label_count, options.multi_label, recipe),
-            Speller().having_read(texts),
+            texts, meanings, Trainer.of(texts, examples, label_count, options.multi_label, recipe)
         )
 
     @classmethod
@@ -112,7 +116,12 @@ class Refined:
             if stored.ordinary != ordinary.digest():
                 raise ModelError("it needs a table of ordinary language that this release lacks; upgrade")
             weights.ordinary, speller = ordinary.table(), Speller.restore(arrays)
-        learner = Learner(Memory.restore(arrays, profile_count), stored.lessons)
+        meanings = None
+        if stored.word_vectors:
+            if stored.word_vectors != word_vectors.DIGEST:
+                raise ModelError("it needs a table of word vectors that this release lacks; upgrade")
+            meanings = Meanings.restore(arrays, profile_count)
+        learner = Learner(Memory.restore(arrays, profile_count, bool(meanings)), stored.lessons, meanings)
         own_names = [dict(own) for own in stored.names]
         rest = stored.glance, stored.learner_version, speller, stored.narrowed_prior
         return cls(stored.recipe, weights, learner, own_names, *rest)
@@ -128,11 +137,14 @@ class Refined:
             self.learner.lessons,
             [sorted(own.items()) for own in self.names],
             ordinary.digest() if self.speller else None,
+            word_vectors.DIGEST if self.learner.meanings else None,
             self.weights.backgrounds,
             self.narrowed_prior,
         )
-        arrays = self.weights.content().store() | self.learner.memory.store()
-        return msgspec.to_builtins(state), arrays | (self.speller.store() if self.speller else {})
+        arrays = self.weights.content().store() | self.learner.memory.store(bool(self.learner.meanings))
+        for part in filter(None, [self.speller, self.learner.meanings]):
+            arrays |= part.store()
+        return msgspec.to_builtins(state), arrays
 
     def copy(self) -> Self:
         return replace(
@@ -148,7 +160,13 @@ class Refined:
         parts = repr((numbers, self.recipe, self.glance, self.weights.unit, self.learner_version)).encode()
         if self.weights.backgrounds or self.narrowed_prior:
             parts += b"%d %d" % (self.weights.backgrounds, self.narrowed_prior)
+        if self.learner.meanings:
+            parts += word_vectors.DIGEST.encode() + self.learner.meanings.digest()
         return parts + (ordinary.digest().encode() + self.speller.letters.tobytes() if self.speller else b"")
+
+    @property
+    def _directions(self) -> Directions:
+        return self.learner.meanings.directions if self.learner.meanings else NO_DIRECTIONS
 
     def rank(self, texts: Cleaned, top: int, allowed: Bools, doubt: Doubt = ANY_DOUBT) -> Ranking:
         """Texts that a quick look leaves in doubt get a closer one."""
@@ -158,7 +176,7 @@ class Refined:
             if self.narrowed_prior and not allowed.all():
                 # The prior is the first n-gram of each text that has any.
                 found.keys[found.bounds[:-1][np.diff(found.bounds) > 0]] = self.narrowed_prior
-            return self.weights.rank(found, top, allowed, doubt)
+            return self._rank(texts, found, top, allowed, doubt)
 
         ranking = look(texts, self.glance.recipe if self.glance else self.recipe)
         if self.glance:
@@ -172,9 +190,15 @@ class Refined:
             ranking.put(mended.rows, closer)
         return ranking
 
+    def _rank(self, texts: Cleaned, found: Ngrams, top: int, allowed: Bools, doubt: Doubt) -> Ranking:
+        meanings = word_vectors.meanings_of(texts) if self._directions.mix else NO_MEANINGS
+        return self.weights.rank(found, top, allowed, doubt, self._directions, meanings)
+
     def mend(self, texts: Cleaned, merits: Floats, sure_strength: float) -> Mended:
+        """With word vectors, the right words of a text longer than a sentence are enough."""
         assert self.speller
-        return self.speller.mend(texts, merits, sure_strength, self.weights.rows.buckets, self.recipe)
+        doubt = sure_strength, SENTENCE if self._directions.mix else MAX_CHARACTERS
+        return self.speller.mend(texts, merits, *doubt, self.weights.rows.buckets, self.recipe)
 
     def learn(self, texts: Cleaned, examples: Sequence[Example], counts: Sequence[int], top: int) -> Ranking:
         self.glance = None  # It would see only a part of what is learned.
@@ -186,9 +210,10 @@ class Refined:
         rankings, start, counts = [], 0, [0] * self.weights.backgrounds + list(counts)
         for end, example in enumerate(examples, 1):
             unnamed = [label for label in example.labels if self._needs_names(label, example)]
-            if unnamed or end == len(examples):
-                run = ngrams.for_learning(texts.take(np.arange(start, end)), self.recipe)
-                rankings.append(self.learner.learn(self.weights, run, examples[start:end], counts, top))
+            ends_period = self.learner.meanings and (self.learner.lessons + end - start) % PERIOD == 0
+            if unnamed or ends_period or end == len(examples):
+                run = texts.take(np.arange(start, end)), self.recipe, examples[start:end]
+                rankings.append(self.learner.learn(self.weights, *run, counts, top))
                 self.names += [{} for _ in range(len(self.names), len(counts))]
                 start = end
             for label in unnamed:
@@ -206,30 +231,27 @@ class Refined:
         return label >= len(self.names) or len(self.names[label]) < 3 or example.identity % NAMING_PERIOD == 0
 
     def evidence(self, text: Cleaned, label: int, rival: int, doubt: Doubt) -> Evidence:
+        model = self.weights, self.recipe, self._directions
         if self.speller:
             contenders = np.isin(range(len(self.names) - self.weights.backgrounds), [label, rival])
-            quick = self.weights.rank(ngrams.extract(text, self.recipe), 2, contenders)
+            quick = self._rank(text, ngrams.extract(text, self.recipe), 2, contenders, ANY_DOUBT)
             mended = self.mend(text, quick.merits, doubt.sure_strength)
             if len(mended.rows):
-                starts, ends, weights = self._evidence(mended.texts, label, rival)
+                starts, ends, weights = evidence_of(mended.texts, label, rival, *model)
                 return Evidence(mended.origins[starts], mended.origins[ends - 1] + 1, weights)
-        return self._evidence(text, label, rival)
-
-    def _evidence(self, text: Cleaned, label: int, rival: int) -> Evidence:
-        spans = ngrams.locate(text, self.recipe)
-        votes = votes_for(self.weights.rows, spans.keys, self.weights.backgrounds + label)
-        if rival >= 0:
-            votes -= votes_for(self.weights.rows, spans.keys, self.weights.backgrounds + rival)
-        # An n-gram's repeats share its amount.
-        keys, amounts, _ = ngrams.extract(text, self.recipe)
-        _, distinct, repeats = np.unique(spans.keys, return_inverse=True, return_counts=True)
-        return Evidence(spans.starts, spans.ends, votes * (amounts[np.argsort(keys)] / repeats)[distinct])
+        return evidence_of(text, label, rival, *model)
 
     def settings(self) -> dict[str, Any]:
         recipe = {
             name: value for name, value in asdict(self.recipe).items() if value != getattr(Recipe, name)
         }
-        return {**recipe, "remembered examples": len(self.learner.memory.by_identity)}
+        share = self.learner.meanings.share if self.learner.meanings else 0
+        vectors = f"{share:.0%} of the match, table {word_vectors.DIGEST}" if share else "not used"
+        return {
+            **recipe,
+            "word vectors": vectors,
+            "remembered examples": len(self.learner.memory.by_identity),
+        }
 
     def size(self) -> tuple[int, int]:
         rows = self.weights.rows
@@ -248,11 +270,12 @@ class Refined:
         return self.weights.cosines(len(self.names))[first:, first:]
 
 
-@dataclass
 class _Training:
-    texts: Cleaned
-    trainer: Trainer
-    speller: Speller
+    def __init__(self, texts: Cleaned, meanings: I8, trainer: Trainer) -> None:
+        self.texts, self.meanings, self.trainer = texts, meanings, trainer
+        self.speller = Speller().having_read(texts)
+        self.names = with_names(NO_MEANINGS, trainer.examples)
+        self.record = Meanings().record  # Of each fit so far, on the examples that it left out.
 
     @property
     def ordinary_level(self) -> float:
@@ -266,10 +289,22 @@ class _Training:
         model = Refined(trainer.recipe, weights, Learner(Memory()), [{} for _ in members])
         if len(subset) == len(trainer.examples):  # The others only serve to calibrate.
             model.weights = Weights.of(weights.content(), len(members), weights.unit, weights.multi_label)
-            model.learner.memory = trainer.remember(members, solved)
+            model.learner.memory = trainer.remember(members, solved, self.meanings)
             for label, own in enumerate(members):
                 sample = self.texts.take(np.array(own[:NAMING_EXAMPLES], np.int64))
                 model.names[label] = names.updated({}, model.weights.rows, sample, label, trainer.recipe)
+        model.learner.meanings = self._meanings(model.weights, members, subset)
         model.weights.ordinary = ordinary.table()
         model.speller = self.speller
         return model
+
+    def _meanings(self, weights: Weights, members: list[list[int]], subset: I64) -> Meanings:
+        meanings = Meanings.of(self.meanings, members, self.names, self.record)
+        left_out = np.setdiff1d(np.arange(len(self.meanings)), subset)[:MOST_TRIED]
+        if len(left_out):
+            found = ngrams.extract(self.texts.take(left_out), self.trainer.recipe)
+            asked = meanings.directions, self.meanings[left_out]
+            ranking = weights.rank(found, CONTENDERS, np.ones(len(members), np.bool_), ANY_DOUBT, *asked)
+            examples = [self.trainer.examples[i] for i in left_out]
+            self.record = self.record + meanings.right_answers(ranking, likeness_of(*asked), examples)
+        return replace(meanings, record=self.record)

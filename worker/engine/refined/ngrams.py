@@ -148,6 +148,12 @@ def key_of(value: int, slides: int) -> int:
 
 
 @part
+def key_between(hashes: U64, start: int, end: int) -> int:
+    """The key of one span, as `_keys_of` gives it."""
+    return key_of(_rotate(hashes[u(end)] ^ hashes[u(start)], TURN * (end - 1)), 0)
+
+
+@part
 def _keys_of(hashes: U64, spans: I64, count: int, keys: I64) -> None:
     """The hash of any span follows from the running hashes at its two ends."""
     for i in range(count):
@@ -158,7 +164,7 @@ def _keys_of(hashes: U64, spans: I64, count: int, keys: I64) -> None:
 
 
 @part
-def _scan(chars: U32, first: int, size: int, hashes: U64, spaces: I32) -> int:
+def scan(chars: U32, first: int, size: int, hashes: U64, spaces: I32) -> int:
     """Fills in the running hash and the places of the spaces, and gives the number of words."""
     running, count, hashes[0] = 0, 0, 0
     whole_blocks = size - size % HASH_LANES
@@ -280,7 +286,7 @@ def _extract(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, U8
     )
     n = 0
     for text in range(len(bounds) - 1):
-        words = _scan(chars, bounds[text], bounds[text + 1] - bounds[text], hashes, spaces)
+        words = scan(chars, bounds[text], bounds[text + 1] - bounds[text], hashes, spaces)
         count = _choose(chars, bounds[text], spaces, words, recipe, scripts, spans)
         while len(tallies) < min(2 * count, 1 << 24):
             tallies = np.zeros(4 * len(tallies), np.int64)
@@ -313,7 +319,7 @@ def _locate(chars: U32, bounds: I64, recipe: I64, scripts: U8) -> tuple[U32, I64
     n = 0
     for text in range(len(bounds) - 1):
         first = bounds[text]
-        words = _scan(chars, first, bounds[text + 1] - first, hashes, spaces)
+        words = scan(chars, first, bounds[text + 1] - first, hashes, spaces)
         count = _choose(chars, first, spaces, words, recipe, scripts, spans)
         _keys_of(hashes, spans, count, found)
         for i in range(count):

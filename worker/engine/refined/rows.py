@@ -45,7 +45,7 @@ def bucket_of(buckets: U32, key: int) -> int:
 
 
 @part
-def _slot(buckets: U32, key: int) -> int:
+def slot_of(buckets: U32, key: int) -> int:
     """The place of the key in `buckets`, or else of the free slot where it belongs."""
     at = bucket_of(buckets, key)
     while True:
@@ -58,7 +58,7 @@ def _slot(buckets: U32, key: int) -> int:
 @part
 def reference_of(buckets: U32, key: int) -> int:
     """Where the key's row starts, times two, plus one if it is dense. Unknown keys share the empty row 0."""
-    return signed(buckets[u(_slot(buckets, key) + BUCKET_KEYS)])
+    return signed(buckets[u(slot_of(buckets, key) + BUCKET_KEYS)])
 
 
 @part
@@ -92,7 +92,7 @@ def _allocate(rows: Rows, slot: int, capacity: int, importance: int) -> int:
 
 @part
 def add_row(rows: Rows, key: int, capacity: int, importance: int) -> int:
-    slot = _slot(rows.buckets, key)
+    slot = slot_of(rows.buckets, key)
     rows.buckets[slot] = key
     rows.state[ROW_COUNT] += 1
     rows.state[DIGEST] += entry_hash(key, 0xFFFF) * importance
@@ -129,7 +129,7 @@ def adjust(rows: Rows, halves: I16, key: int, reference: int, label: int, change
         row = reference >> 1
         size, capacity = cells[row] >> 20, cells[row] >> 8 & 0xFFF
         if size == capacity:
-            reference = _allocate(rows, _slot(rows.buckets, key), 2 * size + 2, cells[row] & 255)
+            reference = _allocate(rows, slot_of(rows.buckets, key), 2 * size + 2, cells[row] & 255)
             for cell in range(row + 1, row + 1 + size):
                 halves[_new_place(cells, reference, cells[cell] & 0xFFFF)] = cells[cell] >> 16
         place = _new_place(cells, reference, label)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worker.engine.compiled import (
+    I8,
     I16,
     I32,
     I64,
@@ -19,7 +20,8 @@ from worker.engine.compiled import (
     signed,
     u,
 )
-from worker.engine.method import strength_of
+from worker.engine.method import Doubt, strength_of
+from worker.engine.refined.likeness import Directions, blend, compare, new_likeness, recognised
 from worker.engine.refined.ordinary import place_of, rarity_of
 from worker.engine.refined.rows import AHEAD, DENSE_ABOVE, WIDTH, Rows, bucket_of, reference_of, weight_of
 from worker.engine.vectors import PAIR_LANES, prefetch, scale_pairs, sum_8_lanes, sum_32_lanes
@@ -174,7 +176,7 @@ def telling_match(
     label: int,
     scratch: Scratch,
 ) -> float:
-    """The cosine of the text last added up, when n-grams count as far as they are rare in ordinary language."""
+    """The cosine of the text last added up, where n-grams count as they are rare in ordinary language."""
     total = squares = 0
     for i in range(start, end):
         prefetch(ordinary, place_of(signed(keys[u(min(i + AHEAD, len(keys) - 1))]))[0])
@@ -197,9 +199,11 @@ def rank(
     unit: int,
     backgrounds: int,
     top: int,
-    telling_below: tuple[float, float],
+    doubt: Doubt,
+    directions: Directions,
+    meanings: I8,
 ) -> tuple[I32, Floats, Floats, Floats, I32, Floats]:
-    """The fields of a `Ranking`."""
+    """The fields of a `Ranking`. Meanings are needed only if the directions have a mix."""
     texts = len(bounds) - 1
     labels, merits = np.empty((texts, top), np.int32), np.empty((texts, top))
     scores, familiarity, sizes = np.empty((texts, top)), np.empty(texts), np.empty(texts, np.int32)
@@ -209,31 +213,26 @@ def rank(
     longest = 1
     for squares in rows.squares:
         longest = max(longest, squares)
-    to_cosine = unit / np.sqrt(longest)
+    to_cosine = 1 / (np.sqrt(longest) / unit + directions.mix)
+    likeness = new_likeness(1, len(allowed))
     for text in range(texts):
-        length, known = add_up(rows, keys, amounts, bounds[text], bounds[text + 1], scratch)
+        start, end = bounds[text], bounds[text + 1]
+        length, known = add_up(rows, keys, amounts, start, end, scratch)
         take_off_backgrounds(scratch.totals, backgrounds, len(allowed))
-        select(scratch.totals, allowed, len(allowed), 1 / (length * unit), labels, merits, text)
+        if directions.mix:
+            compare(directions, meanings, text, likeness, 0)
+        scale = blend(scratch.totals, len(allowed), length * unit, likeness, 0)
+        select(scratch.totals, allowed, len(allowed), scale, labels, merits, text)
         for place in range(top):
-            scores[text, place] = merits[text, place] * to_cosine
-        sizes[text] = bounds[text + 1] - bounds[text]
-        familiarity[text] = known / max(sizes[text], 1)
-        if (
-            len(ordinary)
-            and labels[text, 0] >= 0
-            and (strength_of(merits, text) < telling_below[0] or familiarity[text] < telling_below[1])
-        ):
-            telling[text] = telling_match(
-                rows,
-                halves,
-                ordinary,
-                keys,
-                amounts,
-                bounds[text],
-                bounds[text + 1],
-                labels[text, 0],
-                scratch,
-            )
+            scores[text, place] = merits[text, place] / likeness.kept[0] * to_cosine
+        best, sizes[text] = labels[text, 0], end - start
+        familiar, close = recognised(likeness, 0, best)
+        familiarity[text] = max(known / max(sizes[text], 1), familiar)
+        is_strange = familiarity[text] < doubt.telling_below[1]
+        is_weak = strength_of(merits, text) < doubt.telling_below[0] and close < doubt.enough_telling
+        if len(ordinary) and best >= 0 and (is_strange or is_weak):
+            match = telling_match(rows, halves, ordinary, keys, amounts, start, end, best, scratch)
+            telling[text] = max(match + close, 0.0)
     return labels, scores, merits, familiarity, sizes, telling
 
 

@@ -59,12 +59,12 @@ class Speller:
         return Speller(counts)
 
     def mend(
-        self, texts: Cleaned, merits: Floats, sure_strength: float, buckets: U32, recipe: Recipe
+        self, texts: Cleaned, merits: Floats, sure_strength: float, longest: int, buckets: U32, recipe: Recipe
     ) -> Mended:
         words = _Words(
             buckets, ordinary.table(), self.letters, scripts_of_characters(), int(recipe.codes[BEGINNINGS])
         )
-        rows, chars, bounds, origins = _mend(*texts, merits, sure_strength, words)
+        rows, chars, bounds, origins = _mend(*texts, merits, sure_strength, longest, words)
         return Mended(rows, Cleaned(chars, bounds), origins)
 
     def store(self) -> Arrays:
@@ -285,7 +285,7 @@ def _mend_text(
 
 @kernel
 def _mend(
-    chars: U32, bounds: I64, merits: Floats, sure_strength: float, words: _Words
+    chars: U32, bounds: I64, merits: Floats, sure_strength: float, longest: int, words: _Words
 ) -> tuple[I64, U32, I64, I64]:
     room = 2 * LONGEST_WORD
     search = _Search(
@@ -304,7 +304,7 @@ def _mend(
         start, end, lead = bounds[text], bounds[text + 1], merits[text, 0] - merits[text, 1]
         scale = min(SENTENCE / (end - start), 1.0)
         in_doubt = strength_of(merits, text) < sure_strength * scale or lead < SURE_LEAD * scale
-        if in_doubt and _deserves_mending(chars, start, end, words):
+        if in_doubt and end - start <= longest and _deserves_mending(chars, start, end, words):
             first = mended_bounds[count]
             rows[count] = text
             mended_bounds[count + 1] = _mend_text(chars, start, end, words, search, mended, origins, first)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from worker.engine.compiled import I16, I64, U8, U16, U32, Bools, bounds_of
+from worker.engine.compiled import I16, I64, U8, U16, U32, Bools, aligned_zeros, bounds_of
 from worker.engine.method import Arrays
 from worker.engine.modelfile import array
 from worker.engine.refined.rows import (
@@ -27,7 +27,6 @@ from worker.engine.refined.rows import (
 )
 from worker.engine.vectors import BUCKET_KEYS
 
-CACHE_LINE, HUGE_PAGE = 64, 2 << 20
 OVERREAD = 32  # Vector loads run past the last row by fewer cells than this.
 
 
@@ -121,10 +120,10 @@ def build(
             max(bucket_cells, len(outgrown.buckets)),
             max(cell_count, len(outgrown.cells)),
         )
-    cells = _aligned_zeros(cell_count, np.int32)
+    cells = aligned_zeros(cell_count, np.int32)
     cells[:] = 0  # Takes the pages now.
     cells[0] = unknown_importance
-    rows = Rows(_aligned_zeros(bucket_cells, np.uint32), cells, state, np.zeros(width, np.int64))
+    rows = Rows(aligned_zeros(bucket_cells, np.uint32), cells, state, np.zeros(width, np.int64))
     fill(rows, *content)
     return rows
 
@@ -137,15 +136,7 @@ def content_of(rows: Rows) -> Content:
 
 def copy(rows: Rows) -> Rows:
     """Without the spare room, which the next change makes again."""
-    buckets = _aligned_zeros(len(rows.buckets), np.uint32)
+    buckets = aligned_zeros(len(rows.buckets), np.uint32)
     buckets[:] = rows.buckets
     cells = rows.cells[: rows.state[USED_CELLS] + OVERREAD].copy()
     return Rows(buckets, cells, rows.state.copy(), rows.squares.copy())
-
-
-def _aligned_zeros(size: int, dtype: type[np.integer[Any]]) -> Any:
-    """A large array starts on a huge page, which spares most lookups a walk of the page tables."""
-    alignment = HUGE_PAGE if size * 4 > HUGE_PAGE // 4 else CACHE_LINE
-    padded = np.zeros(size + alignment // 2, dtype)
-    start = -padded.ctypes.data % alignment // 4
-    return padded[start : start + size]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worker.engine.cleaning import Cleaned
-from worker.engine.compiled import I64, U16, Floats, bounds_of
+from worker.engine.compiled import I8, I64, U16, Floats, bounds_of
 from worker.engine.method import Example, Progress
 from worker.engine.refined import descent, ngrams
 from worker.engine.refined.descent import Examples
@@ -15,6 +15,7 @@ from worker.engine.refined.memory import Memory, Remembered
 from worker.engine.refined.ngrams import Ngrams, Recipe
 from worker.engine.refined.table import Content
 from worker.engine.refined.weights import FRESH, TRAINING_LIMITS, Weights, within
+from worker.engine.refined.word_vectors import FULL_LENGTH
 
 UNIT = 4096
 PASSES = 4
@@ -27,8 +28,9 @@ LEAN = Recipe(beginnings=(5,), edges_up_to=160, words=True, pairs=48)
 LEAN_FOR_SHORT = Recipe(beginnings=(4, 6), words=True, pairs=48)
 SHORT = 120  # Characters in the median text.
 RICH = Recipe(sliding=(3, 4), beginnings=(6,), words=True, pairs=48)
-# With few examples, or none yet, short texts need all they can give.
+# With few examples that word vectors cannot read, or none yet, short texts need all they can give.
 SMALL = Recipe(sliding=(4,), sliding_up_to=200, beginnings=(4, 6), words=True, pairs=48)
+READABLE = 0.8  # The mean length of meanings that word vectors can be relied on for, as a share of the full.
 TRIAL_CHARACTERS = 600_000
 FEWEST_FOR_TRIAL = 1_000
 
@@ -84,14 +86,14 @@ class Trainer:
                 members[label].append(i)
         return members
 
-    def remember(self, members: list[list[int]], solved: Examples) -> Memory:
+    def remember(self, members: list[list[int]], solved: Examples, meanings: I8) -> Memory:
         """Takes an example of each label in turn, those that push hardest first, until memory is full."""
         effort = np.abs(solved.shares >> 16).sum(axis=1).tolist()
         unlabelled = [i for i, example in enumerate(self.examples) if not example.labels]
         ranked = [sorted(own, key=lambda i: -effort[i]) for own in [*members, unlabelled]]
         memory = Memory()
         for _, i in sorted((turn, i) for own in ranked for turn, i in enumerate(own)):
-            one = Remembered.of(self.examples[i].identity, self.examples[i].labels, self.ngrams, i)
+            one = Remembered.of(self.examples[i].identity, self.examples[i].labels, self.ngrams, meanings, i)
             if not memory.has_room_for(len(one.amounts)):
                 break
             if one.identity not in memory.by_identity:
@@ -150,14 +152,18 @@ def _focus(counts: Floats, starts: I64, sizes: U16, label_count: int) -> Floats:
     return focus
 
 
-def choose_recipe(texts: Cleaned, examples: Sequence[Example], label_count: int, multi_label: bool) -> Recipe:
+def choose_recipe(
+    texts: Cleaned, meanings: I8, examples: Sequence[Example], label_count: int, multi_label: bool
+) -> Recipe:
     """The lean recipe, unless the rich one is clearly right more often on a held-out part of a sample."""
-    if len(examples) < FEWEST_FOR_TRIAL:
+    if not examples:
         return SMALL
+    lean = LEAN_FOR_SHORT if np.median(texts.sizes) <= SHORT else LEAN
+    if len(examples) < FEWEST_FOR_TRIAL:
+        return lean if np.linalg.norm(meanings, axis=1).mean() >= READABLE * FULL_LENGTH else SMALL
     count = max(FEWEST_FOR_TRIAL // 2, int(np.searchsorted(texts.bounds[1:], TRIAL_CHARACTERS)))
     sample, held_out = texts.take(np.arange(count)), np.arange(count // 2)
     right = []
-    lean = LEAN_FOR_SHORT if np.median(texts.sizes) <= SHORT else LEAN
     for recipe in lean, RICH:
         trainer = Trainer.of(sample, examples[:count], label_count, multi_label, recipe)
         weights, _ = trainer.fit(np.arange(count // 2, count), lambda _: None)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worker.engine.compiled import I64, U16, Bools, Floats, bounds_of
+from worker.engine.compiled import I8, I64, U16, Bools, Floats, bounds_of
 from worker.engine.method import ANY_DOUBT, Doubt, Ranking
 from worker.engine.refined import descent, scoring, table
 from worker.engine.refined.descent import Examples
+from worker.engine.refined.likeness import NO_DIRECTIONS, NO_MEANINGS, Directions, Likeness, new_likeness
 from worker.engine.refined.ngrams import Ngrams
 from worker.engine.refined.ordinary import NO_TABLE
 from worker.engine.refined.rows import Rows
@@ -58,9 +59,26 @@ class Weights:
     def content(self) -> Content:
         return table.content_of(self.rows)
 
-    def rank(self, ngrams: Ngrams, top: int, allowed: Bools, doubt: Doubt = ANY_DOUBT) -> Ranking:
+    def rank(
+        self,
+        ngrams: Ngrams,
+        top: int,
+        allowed: Bools,
+        doubt: Doubt = ANY_DOUBT,
+        directions: Directions = NO_DIRECTIONS,
+        meanings: I8 = NO_MEANINGS,
+    ) -> Ranking:
         fields = scoring.rank(
-            self.rows, self.ordinary, *ngrams, allowed, self.unit, self.backgrounds, top, doubt.telling_below
+            self.rows,
+            self.ordinary,
+            *ngrams,
+            allowed,
+            self.unit,
+            self.backgrounds,
+            top,
+            doubt,
+            directions,
+            meanings,
         )
         return self._with_background_as_rival(Ranking(*fields))
 
@@ -74,16 +92,16 @@ class Weights:
         if label_count > len(self.rows.squares):
             self.rows = table.build(self.content(), label_count, FRESH, growth=1)
 
-    def run(self, examples: Examples, steps: I64, top: int = 1) -> Ranking:
+    def run(self, examples: Examples, steps: I64, top: int = 1, likeness: Likeness | None = None) -> Ranking:
         """Takes the steps. Gives, for each example that has a LEARN step, its ranking just before."""
         before = Ranking.blank(len(examples.shares), top)
         before.sizes[:] = np.diff(examples.bounds)
         written = before.labels, before.merits, before.familiarity, before.telling
         parameters = self.unit, RIVALS, self.multi_label, self.backgrounds, *self.limits
-        taken = 0
+        likeness, taken = likeness or new_likeness(len(examples.shares), 0), 0
         while (
             taken := descent.run_steps(
-                self.rows, self.ordinary, examples, steps, taken, parameters, FADING, written
+                self.rows, self.ordinary, examples, steps, taken, parameters, FADING, likeness, written
             )
         ) < len(steps):
             content = within(self.content(), self.limits)
