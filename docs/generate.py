@@ -115,7 +115,7 @@ def metrics_page():
 
 def demo_picture():
     samples = story.load_samples()
-    with stage.running_worker(samples["training"]) as running:
+    with stage.running_worker(samples["examples"]) as running:
         screen = view.Screen(running)
         for event in story.play(running, samples, seconds=5):
             screen.add(event)

@@ -108,6 +108,20 @@ def test_publish_keeps_feedback_unless_told_otherwise(fleet, model_command, tmp_
     assert fleet.agreed(replica, fleet.start()) == base.fingerprint
 
 
+def test_changed_examples_reach_the_fleet_by_publish(new_fleet, model_command, caplog):
+    examples = {"billing": ["charged twice"], "bug": ["it crashes"]}
+    old = new_fleet(classifiers={"topic": {"examples": examples, "learn": True}})
+    replica = old.start()
+    old.teach(replica, LATER)
+    new = new_fleet(classifiers={"topic": {"examples": examples | {"login": ["no access"]}, "learn": True}})
+    assert "login" not in new.start().model("topic").labels
+    assert "ngram-worker model publish --from-settings --classifier topic" in caplog.text
+
+    model_command(new, "publish", "--from-settings")
+    base = Classifier.train(["charged twice", "it crashes", "no access"], ["billing", "bug", "login"])
+    assert old.agreed(replica) == fingerprint_after(LATER, base)
+
+
 def test_publish_says_what_the_new_base_cannot_learn(new_fleet, model_command):
     several = new_fleet(classifiers={"topic": {"learn": True, "multi_label": True}})
     replica = several.start()

@@ -11,6 +11,8 @@ import yaml
 
 from docs import generate
 from tests.cluster.records import read, write
+from tests.engine.samples import cleaned
+from worker.demo.story import load_samples
 from worker.settings.loading import parse_settings
 
 DOCS = Path(generate.__file__).parent
@@ -47,11 +49,17 @@ def test_cloudevents(run_example):
 def test_the_demo_learns_and_ends():
     command = [sys.executable, "-m", "worker", "demo", "--seconds", "0"]
     finished = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
-    assert re.findall(r"\((right|wrong)\)", finished.stdout) == ["wrong"] * 2 + ["right"] * 3
+    assert re.findall(r"\((right|wrong)\)", finished.stdout) == ["right"] * 4 + ["wrong"] * 2 + ["right"] * 3
     for expected in ("language=de", "support=card_arrival", "dead letter (invalid_json)", "/metrics"):
         assert expected in finished.stdout
     assert finished.stderr == ""
     parse_settings(yaml.safe_load(finished.stdout.partition("worker.yaml:")[2].partition("Then")[0]))
+
+
+def test_the_demos_paraphrases_share_no_word_with_its_examples():
+    samples = load_samples()
+    examples = " ".join(text for texts in samples["examples"].values() for text in texts)
+    assert not set(cleaned(examples).split()) & set(cleaned(" ".join(samples["paraphrases"])).split())
 
 
 @pytest.mark.parametrize("name", generate.PAGES)

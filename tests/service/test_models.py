@@ -61,6 +61,37 @@ def test_labels_and_routes_must_be_the_models(config):
         load_models(parse_settings(config))
 
 
+def from_examples(config, examples, **more):
+    config["classifiers"] = {"team": {"examples": examples, **more}}
+    return load_models(parse_settings(config))["team"]
+
+
+def test_examples_in_the_settings_are_trained_on_in_any_order(config):
+    model = from_examples(config, {"bug": "it crashes, again", "billing": ["charged twice", 402]})
+    expected = Classifier.train(["charged twice", "402", "it crashes, again"], ["billing", "billing", "bug"])
+    assert model.to_bytes() == expected.to_bytes()
+    several = from_examples(config, {"a": ["both", "first"], "b": ["both"]}, multi_label=True, method="chi2")
+    assert (several.method, [one.examples for one in several.info().profiles]) == ("chi2", [2, 1])
+
+
+@pytest.mark.parametrize(
+    ("examples", "more", "cause"),
+    [
+        ({"bug": ["it crashes"], "Bug": ["it hangs"]}, {}, "examples: training needs at least two labels"),
+        ({"bug": ["it crashes"], "billing": []}, {}, "examples.billing: must not be empty"),
+        ({"bug": ["it crashes"], "billing": None}, {}, "in examples, a key has no value"),
+        ({"bug": ["it crashes"], "billing": ["..."]}, {}, "a phrase of 'billing' has no words"),
+        ({"bug": [{"Error": 500}], "billing": ["refund"]}, {}, "examples.bug: put quotes around"),
+        ({"bug": ["help"], "billing": ["help"]}, {}, "'help' stands under several labels"),
+        ({"bug": ["crash"], "billing": ["refund"]}, {"model": "a.ngm"}, "model or examples, not both"),
+        ({"bug": ["crash"], "billing": ["refund"]}, {"labels": ["bugs"]}, "no label 'bugs'"),
+    ],
+)
+def test_bad_examples_are_refused_with_the_cause(config, examples, more, cause):
+    with pytest.raises(UsageError, match=cause):
+        from_examples(config, examples, **more)
+
+
 def test_drift_follows_the_label_mix():
     metrics = Metrics()
     watch = LabelWatch("topic", False, metrics)

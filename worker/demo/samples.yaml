@@ -1,7 +1,7 @@
 # Messages to an imaginary bank. All are model-written and model-labelled.
 
-# What the small `team` model is trained on when the demo starts.
-training:
+# The `examples` setting of the small `team` classifier.
+examples:
   cards:
     - My new card has not arrived yet
     - The cash machine swallowed my card
@@ -58,6 +58,15 @@ everyday:
   - raw: '{"id": "m-12", "body": "the text is elsewhere"}'
   - Please close my account at the end of the month
   - Kartım hâlâ gelmedi, ne zaman gönderilecek?
+
+# With the right label. These have no word in common with any example,
+paraphrases:
+  Debit Mastercard rejected: cards
+  Wired funds overseas, nothing received: transfers
+# and these are in other languages.
+translations:
+  Ich habe mein Passwort vergessen: account
+  我的银行卡丢了: cards
 
 # A kind of message that no team exists for. The three lists share no message.
 lesson:

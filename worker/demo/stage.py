@@ -1,20 +1,17 @@
 """A worker on an in-process cluster, and the clients that talk to it."""
 
 import json
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from worker.broker.clients import connect
 from worker.broker.embedded import embedded_cluster
 from worker.broker.port import NewTopic, Producer, Reader, Record
 from worker.broker.topics import ensure_topics, partitions_of
-from worker.engine.classifier import Classifier
 from worker.errors import WorkerError
 from worker.service.health import Health, serving
 from worker.service.logs import configure_logs
@@ -78,12 +75,8 @@ class Stage:
 
 
 @contextmanager
-def running_worker(training: Mapping[str, Sequence[str]]) -> Iterator[Stage]:
+def running_worker(examples: Mapping[str, Sequence[str]]) -> Iterator[Stage]:
     with ExitStack() as stack:
-        model = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"{LEARNER}.ngm")
-        texts = [text for texts in training.values() for text in texts]
-        Classifier.train(texts, [label for label, texts in training.items() for _ in texts]).save(model)
-
         bootstrap_servers = stack.enter_context(embedded_cluster())
         settings = parse_settings(
             {
@@ -98,7 +91,7 @@ def running_worker(training: Mapping[str, Sequence[str]]) -> Iterator[Stage]:
                 "classifiers": {
                     "language": {"model": "builtin:language"},
                     "support": {"model": "builtin:support"},
-                    LEARNER: {"model": str(model), "learn": True},
+                    LEARNER: {"examples": examples, "learn": True},
                 },
                 "feedback": {"topic": FEEDBACK},
                 "http": {"port": 0},

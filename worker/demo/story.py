@@ -23,7 +23,7 @@ class Chapter(NamedTuple):
 class Tagged(NamedTuple):
     text: str
     tags: dict[str, dict[str, Any]]
-    is_right: bool | None  # Known only for the messages that the lesson is about.
+    is_right: bool | None  # Not known for everyday messages.
 
 
 class Refused(NamedTuple):
@@ -54,8 +54,9 @@ def play(stage: Stage, samples: dict[str, Any], seconds: float) -> Iterator[Even
     """The whole story however short the time, and then everyday messages while time is left."""
     end = time.monotonic() + seconds
     lesson = samples["lesson"]
-    steps = len(samples["everyday"]) + sum(len(lesson[part]) for part in ("before", "corrections", "after"))
-    pause = min(seconds, _STORY_SECONDS) / (steps + 6)  # Four chapters, the burst, and a last look.
+    steps = sum(len(samples[part]) for part in ("everyday", "paraphrases", "translations"))
+    steps += sum(len(lesson[part]) for part in ("before", "corrections", "after"))
+    pause = min(seconds, _STORY_SECONDS) / (steps + 8)  # Six chapters, the burst, and a last look.
     for event in _story(stage, samples):
         yield event
         time.sleep(pause)
@@ -73,6 +74,11 @@ def _story(stage: Stage, samples: dict[str, Any]) -> Iterator[Event]:
     started = time.monotonic()
     stage.tag(list(islice(cycle(values), _BURST)))
     yield Burst(_BURST, time.monotonic() - started)
+
+    yield Chapter(f"{LEARNER} has a dozen examples a label in its settings. These share no word with them.")
+    yield from (_tag(stage, text, label) for text, label in samples["paraphrases"].items())
+    yield Chapter("Its examples are all in English.")
+    yield from (_tag(stage, text, label) for text, label in samples["translations"].items())
 
     lesson, label = samples["lesson"], samples["lesson"]["label"]
     yield Chapter(f"A new kind of message comes in. {LEARNER} has no label for it, and gets it wrong.")

@@ -156,13 +156,15 @@ class Replica:
             return
         if model.learner_known:  # The first correction must not wait for the compiler either.
             Classifier.empty(model.method, model.multi_label).learn(["one\ntext", "another"], ["a", "b"])
-        file = self._settings.classifiers[name].model
-        if file and base.fingerprint != replay.recipe.origin:
-            log.warning(
-                f"The journal's model is used, and it does not come from {file}. "
-                f"To change that, run: ngram-worker model publish {file} --classifier {name}"
-            )
-        elif not file and (base.method, base.multi_label) != (model.method, model.multi_label):
+        own = self._settings.classifiers[name]
+        if own.model or own.examples:
+            if base.fingerprint != replay.recipe.origin:
+                source, argument = own.model or "these examples", own.model or "--from-settings"
+                log.warning(
+                    f"The journal's model is used, and it does not come from {source}. "
+                    f"To change that, run: ngram-worker model publish {argument} --classifier {name}"
+                )
+        elif (base.method, base.multi_label) != (model.method, model.multi_label):
             log.warning(
                 "The journal's model is used, and its method or multi_label differs from the settings. "
                 f"To change that, run: ngram-worker model publish --empty --classifier {name}"

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from worker.engine.classifier import Classifier
 from worker.engine.labels import label_key
+from worker.engine.lessons import have_words
+from worker.engine.methods import method_named
 from worker.errors import UsageError, WorkerError
 from worker.service.metrics import Metrics
-from worker.settings.schema import Settings
+from worker.settings.schema import ClassifierSettings, Settings
 from worker.settings.section import suggest
 
 log = logging.getLogger(__name__)
@@ -25,14 +27,41 @@ def warm_up(model: Classifier) -> None:
     model.predict(["This sentence is plainly written in English.", "a", "", "Hi,\nthanks"])
 
 
+def configured_model(name: str, classifier: ClassifierSettings) -> Classifier:
+    """From its file, or trained on its examples, or else empty."""
+    try:
+        if classifier.model:
+            return Classifier.load(classifier.model)
+        return (
+            _train(classifier)
+            if classifier.examples
+            else Classifier.empty(classifier.method, classifier.multi_label)
+        )
+    except WorkerError as error:
+        raise type(error)(
+            f"classifiers.{name}.{'model' if classifier.model else 'examples'}: {error}"
+        ) from None
+
+
+def _train(classifier: ClassifierSettings) -> Classifier:
+    labels_of: dict[str, list[str]] = {}
+    for label, phrases in classifier.examples.items():
+        for phrase in phrases:
+            labels_of.setdefault(phrase, []).append(label)
+    worded = have_words(list(labels_of), method_named(classifier.method).RULES)
+    for (phrase, labels), has_words in zip(labels_of.items(), worded, strict=True):
+        if not has_words:
+            raise UsageError(f"a phrase of {labels[0]!r} has no words to learn from")
+        if len(set(map(label_key, labels))) > 1 and not classifier.multi_label:
+            raise UsageError(f"{phrase!r} stands under several labels; keep one, or set multi_label")
+    return Classifier.train(
+        labels_of, labels_of.values(), method=classifier.method, multi_label=classifier.multi_label
+    )
+
+
 def _load(settings: Settings, name: str) -> Classifier:
     classifier, routes = settings.classifiers[name], settings.output.routes
-    if classifier.model is None:
-        return Classifier.empty(method=classifier.method, multi_label=classifier.multi_label)
-    try:
-        model = Classifier.load(classifier.model)
-    except WorkerError as error:
-        raise type(error)(f"classifiers.{name}.model: {error}") from None
+    model = configured_model(name, classifier)
     if not classifier.learn:  # One that learns may get these labels later.
         _check_known(classifier.labels or (), model, f"classifiers.{name}.labels")
         if routes and routes.classifier in (None, name):

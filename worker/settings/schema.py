@@ -43,11 +43,20 @@ def _as_list(given: Any) -> Any:
     return [part.strip() for part in given.split(",")] if isinstance(given, str) else given
 
 
+def _as_phrases(given: Any) -> Any:
+    """A lone phrase is not split, since it may hold commas."""
+    phrases = given if isinstance(given, list) else [given]
+    if any(isinstance(phrase, dict | bool | None) for phrase in phrases):
+        raise ValueError("put quotes around a phrase that has a colon, or is a word like true or null")
+    return phrases
+
+
 Topic = Annotated[str, AfterValidator(_check_topic)]
 Pointer = Annotated[str, AfterValidator(_check_pointer)]
 Label = Annotated[str, AfterValidator(check_label)]
 ClassifierName = Annotated[str, AfterValidator(_check_name)]
 _ONE_OR_MORE = BeforeValidator(_as_list)
+Phrases = Annotated[list[str], BeforeValidator(_as_phrases), Field(min_length=1)]
 
 
 class RegistrySettings(Section):
@@ -162,13 +171,15 @@ class OutputSettings(Section):
 
 class ClassifierSettings(Section):
     model: str | None = Field(None, min_length=1)
-    """A model file or `builtin:NAME`. A classifier that learns starts empty without one."""
+    """A model file or `builtin:NAME`. A classifier that learns starts empty without it or `examples`."""
+    examples: dict[Label, Phrases] = Field(default={})
+    """In place of `model`: a few phrases for each of two or more labels, trained on at the start."""
     learn: bool = False
     """Learn from `feedback.topic`."""
     method: Literal["refined", "chi2", "rank"] = "refined"
-    """Method of a classifier that starts empty."""
+    """Method of a classifier without `model`."""
     multi_label: bool = False
-    """Whether a classifier that starts empty gives several labels a text."""
+    """Whether a classifier without `model` gives several labels a text."""
     min_confidence: float | None = Field(None, ge=0, le=1)
     """Abstain below this confidence, 0.5 if not set. With 0, any text with words gets its best label."""
     labels: Annotated[list[Label], _ONE_OR_MORE] | None = Field(None, min_length=1)
@@ -178,8 +189,10 @@ class ClassifierSettings(Section):
 
     @model_validator(mode="after")
     def _check_start(self) -> Self:
-        if not self.model and not self.learn:
-            raise ValueError("set model, or learn: true to start empty")
+        if not (self.model or self.examples or self.learn):
+            raise ValueError("set model or examples, or learn: true to start empty")
+        if self.model and self.examples:
+            raise ValueError("give model or examples, not both")
         if self.model and (self.method != "refined" or self.multi_label):
             raise ValueError("method and multi_label come from the model; set them only without one")
         return self

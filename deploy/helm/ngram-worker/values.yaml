@@ -5,7 +5,10 @@
 #   input: {topics: [documents]}
 #   output: {topic: documents.tagged}
 #   classifiers:
-#     language: {model: "builtin:language"}
+#     team:
+#       examples:
+#         billing: [I was charged twice, please refund my payment, the invoice is wrong]
+#         bug: [the app crashes, an error appears on the screen, the page freezes]
 config: {}
 
 image:

@@ -10,6 +10,10 @@ To do the same on your own cluster, save this as worker.yaml:
   output: {topic: documents.tagged}
   classifiers:
     language: {model: "builtin:language"}
+    team:
+      examples:
+        billing: [I was charged twice, please refund my payment, the invoice is wrong]
+        bug: [the app crashes, an error appears on the screen, the page freezes]
 
 Then `ngram-worker run --config worker.yaml`. docs/getting-started.md goes on from there."""
 
@@ -28,6 +32,6 @@ def demo(
             from worker.demo import stage, story, view
 
             samples = story.load_samples()
-            running = stack.enter_context(stage.running_worker(samples["training"]))
+            running = stack.enter_context(stage.running_worker(samples["examples"]))
         view.show(story.play(running, samples, seconds), running, terminal)
     print(_NEXT_STEPS)

@@ -18,6 +18,10 @@ def publish(
     empty: Annotated[
         bool, typer.Option("--empty", help="Publish an empty model, of the method that the settings name.")
     ] = False,
+    from_settings: Annotated[
+        bool,
+        typer.Option("--from-settings", help="Publish the model that the settings give, as by `examples`."),
+    ] = False,
     discard_feedback: Annotated[
         bool, typer.Option("--discard-feedback", help="Do not teach the new base the feedback so far.")
     ] = False,
@@ -26,14 +30,18 @@ def publish(
     from worker.cli.progress import show_progress
     from worker.engine.classifier import Classifier
     from worker.learning import changes
+    from worker.service.models import configured_model
     from worker.settings.loading import load_settings
 
-    if bool(model) == empty:
-        raise UsageError("give either a MODEL or --empty")
+    if bool(model) + empty + from_settings != 1:
+        raise UsageError("give either a MODEL, --from-settings or --empty")
     settings = load_settings(config)
     name = choose_learner(settings, classifier)
     own = settings.classifiers[name]
-    base = Classifier.load(model) if model else Classifier.empty(own.method, own.multi_label)
+    if from_settings:
+        base = configured_model(name, own)
+    else:
+        base = Classifier.load(model) if model else Classifier.empty(own.method, own.multi_label)
     with open_store(settings, create=True) as store, show_progress() as progress:
         outcome = changes.publish(store, name, base, not discard_feedback, progress)
     report(outcome)
