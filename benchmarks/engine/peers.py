@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import warnings
 
 import fasttext
 import numpy as np
@@ -69,7 +70,8 @@ class Transformer:
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     def train(self, texts, labels):
-        return LogisticRegression(C=10, max_iter=1000).fit(self.embed(texts), labels)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of one example a label.
+            return LogisticRegression(C=10, max_iter=1000).fit(self.embed(texts), labels)
 
     def predict(self, regression, texts):
         return regression.predict(self.embed(texts))

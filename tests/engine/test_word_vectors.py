@@ -109,6 +109,24 @@ def test_word_vectors_are_dropped_where_they_do_not_help(make):
     assert accuracy(model, texts[1500:], labels[1500:]) == 1
 
 
+def test_dropping_them_keeps_the_ngrams_that_few_examples_need():
+    chance, subjects = random.Random(0), [word for word in " ".join(CHAT).split() if len(word) > 4]
+    labels = chance.choices(["the", "a", "some"], k=300)
+    texts = [" ".join([label, *chance.sample(subjects, 4)]) for label in labels]
+    dropped, kept = (trained(examples).info().settings for examples in [(texts, labels), of(**TEAMS)])
+    assert ("sliding" in dropped, "sliding" in kept) == (True, False)
+
+
+def test_an_empty_model_takes_an_example_without_a_label():
+    assert Classifier.empty(multi_label=True).learn(["hello there"], [[]])[0].outcome == "learned"
+
+
+def test_a_long_text_is_mended_too():
+    text = "ye5terday we wr0te to you ab0ut th1s and n0body an5wered, so here it is aga1n: "
+    text += "the 1nv0ice y0u sent me is wr0ng, plea5e refvnd it"
+    assert trained(of(**TEAMS)).predict([text])[0].label == "billing"
+
+
 def test_they_count_for_less_as_examples_grow():
     shares = [share_of(trained(labelled(4 * each))) for each in (1, 10, 100)]
     assert shares[0] == 0.8 and shares == sorted(set(shares), reverse=True)

@@ -13,6 +13,7 @@ from docs import generate
 from tests.cluster.records import read, write
 from tests.engine.samples import cleaned
 from worker.demo.story import load_samples
+from worker.service.models import configured_model
 from worker.settings.loading import parse_settings
 
 DOCS = Path(generate.__file__).parent
@@ -44,6 +45,18 @@ def test_cloudevents(run_example):
     for event, result, language in zip(*run_example("cloudevents"), ["es", "en"], strict=True):
         assert json.loads(result.value)["id"] == json.loads(event)["id"]
         assert result.headers == [("tag.language", language.encode())]
+
+
+def test_getting_started_gives_the_labels_that_it_says():
+    page = (DOCS / "getting-started.md").read_text(encoding="utf-8")
+    settings = parse_settings(yaml.safe_load(re.findall(r"```yaml(.*?)```", page, re.DOTALL)[0]))
+    model, labels = configured_model("team", settings.classifiers["team"]), []
+    for record in map(json.loads, re.findall(r"(?m)^(?:echo ')?({.*})", page)):
+        if "label" in record:
+            model.learn([record["text"]], [record["label"]])
+        else:
+            labels.append(model.predict([record["text"]])[0].label)
+    assert labels == ["billing", "bug", None, "delivery"]
 
 
 def test_the_demo_learns_and_ends():

@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -10,7 +11,7 @@ from worker.errors import ModelError, UsageError
 from worker.service.label_watch import LabelWatch
 from worker.service.metrics import Metrics
 from worker.service.models import load_models
-from worker.settings.loading import parse_settings
+from worker.settings.loading import load_settings, parse_settings
 
 
 def test_a_file_is_followed_through_symlink_swaps(cluster, config, run_worker, tmp_path, caplog):
@@ -61,6 +62,16 @@ def test_labels_and_routes_must_be_the_models(config):
         load_models(parse_settings(config))
 
 
+def test_phrases_as_people_type_them(config, tmp_path):
+    path = tmp_path / "worker.yaml"
+    path.write_text("classifiers: {team: {examples: {billing: [Why was I charged twice?, refund]}}}")
+    with pytest.raises(UsageError, match=r"line 1: .* but got '\?'; put quotes"):
+        load_settings(path, {})
+    path.write_text(json.dumps(config | {"classifiers": {"team": {"examples": {"bug": ["it crashes"]}}}}))
+    variables = {"NGRAM_WORKER_CLASSIFIERS__TEAM__EXAMPLES__PASSWORD": '["forgot it", "cannot log in"]'}
+    assert len(load_settings(path, variables).classifiers["team"].examples["password"]) == 2
+
+
 def from_examples(config, examples, **more):
     config["classifiers"] = {"team": {"examples": examples, **more}}
     return load_models(parse_settings(config))["team"]
@@ -80,7 +91,8 @@ def test_examples_in_the_settings_are_trained_on_in_any_order(config):
         ({"bug": ["it crashes"], "Bug": ["it hangs"]}, {}, "examples: training needs at least two labels"),
         ({"bug": ["it crashes"], "billing": []}, {}, "examples.billing: must not be empty"),
         ({"bug": ["it crashes"], "billing": None}, {}, "in examples, a key has no value"),
-        ({"bug": ["it crashes"], "billing": ["..."]}, {}, "a phrase of 'billing' has no words"),
+        ({"bug": ["it crashes"], "billing": ["..."]}, {}, "'...', under 'billing', has no words"),
+        ({"bug": "it crashes\nit hangs\n", "billing": ["refund"]}, {}, "a dash before each phrase"),
         ({"bug": [{"Error": 500}], "billing": ["refund"]}, {}, "examples.bug: put quotes around"),
         ({"bug": ["help"], "billing": ["help"]}, {}, "'help' stands under several labels"),
         ({"bug": ["crash"], "billing": ["refund"]}, {"model": "a.ngm"}, "model or examples, not both"),

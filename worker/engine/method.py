@@ -134,6 +134,9 @@ class Training(Protocol):
 
     def fit(self, subset: I64, progress: Progress) -> "Method": ...
 
+    def settle(self) -> bool:
+        """Fixes what it chooses by the examples that fits left out. Whether all those fits chose so."""
+
 
 class Method(Protocol):
     LEARNER_VERSION: ClassVar[int]

@@ -32,7 +32,8 @@ POOLED = 12  # So many samples of any label tell as much as one of its own.
 SENTENCE = 60  # In characters. The profiles of longer texts match ordinary text, and their own, less well.
 # Over so many samples, a catch-all's mean is below this share of the other labels', and of twice the level.
 CATCH_ALL_SAMPLES, CATCH_ALL_GAP = 8, 0.3
-BROAD_SAMPLES, BROAD_SHARE = 8, 0.15
+# So many samples, and such a share of all, fall short where the subjects are not at all broad, and surely.
+BROAD_SAMPLES, BROAD_SHARE = (5, 8), (0.13, 0.2)
 _CATCH_ALL_NAME = re.compile(
     r"ham|no[nt]?.?spam|legit(imate)?|normal|neutral|others?|none|misc(ellaneous)?|general|unknown|irrelevant"
     r"|off.?topic|out.?of.?scope|oos|chit.?chat|small.?talk|sonstiges|autres?|otros?|altro|outros?|overig"
@@ -101,7 +102,8 @@ class Scope:
         """From 0 to 1: how surely many of the model's own texts fall short, as with broad subjects."""
         is_sample = self._samples >= 0
         short = np.sum(is_sample & (self._samples < PRECISION * self.least_matches[:, None]))
-        return float(min(short / BROAD_SAMPLES, 1) * min(short / max(BROAD_SHARE * is_sample.sum(), 1), 1))
+        share = short / max(is_sample.sum(), 1)
+        return float(np.interp(short, BROAD_SAMPLES, [0, 1]) * np.interp(share, BROAD_SHARE, [0, 1]))
 
     @cached_property
     def holds_any_label(self) -> bool:

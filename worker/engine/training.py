@@ -9,7 +9,7 @@ import numpy as np
 
 from worker.engine.calibration import MAX_RECORDS, Calibration, places, to_records
 from worker.engine.characters import Rules
-from worker.engine.compiled import I64
+from worker.engine.compiled import I16, I64
 from worker.engine.copies import first_copies
 from worker.engine.labels import LabelSet, check_labels, label_key
 from worker.engine.lessons import digest_of
@@ -60,23 +60,30 @@ def train(
     def stage(name: str, number: int) -> Progress:
         return lambda fraction: report(name, 0.1 + 0.9 * (number + fraction) / (len(folds) + 1))
 
-    records = [Calibration(options.multi_label).records]
-    seen: list[Sample] = []
-    for number, fold in enumerate(folds):
-        method = training.fit(np.setdiff1d(everything, fold), stage("Calibrating", number))
-        top = places(options.multi_label)
-        ranking = Ranking.join([method.rank(piece, top, allowed) for piece in cleaned.take(fold).pieces()])
-        truths = [examples[i].labels for i in fold]
-        records.append(to_records(ranking, truths)[ranking.sizes > 0])
-        found = zip(truths, ranking.telling.tolist(), cleaned.sizes[fold].tolist(), strict=True)
-        for own, match, size in compress(found, ranking.sizes):
-            seen += [Sample(label, match, size) for label in own]
-        del method
+    def held_out(is_reported: bool) -> tuple[I16, list[Sample]]:
+        records, top = [Calibration(options.multi_label).records], places(options.multi_label)
+        seen: list[Sample] = []
+        for number, fold in enumerate(folds):
+            progress = stage("Calibrating", number) if is_reported else lambda _: None
+            method = training.fit(np.setdiff1d(everything, fold), progress)
+            pieces = cleaned.take(fold).pieces()
+            ranking = Ranking.join([method.rank(piece, top, allowed) for piece in pieces])
+            truths = [examples[i].labels for i in fold]
+            records.append(to_records(ranking, truths)[ranking.sizes > 0])
+            found = zip(truths, ranking.telling.tolist(), cleaned.sizes[fold].tolist(), strict=True)
+            for own, match, size in compress(found, ranking.sizes):
+                seen += [Sample(label, match, size) for label in own]
+            del method
+        return np.concatenate(records), seen
+
+    records, seen = held_out(is_reported=True)
+    if not training.settle():  # The record must be of models like the final one.
+        records, seen = held_out(is_reported=False)
 
     method = training.fit(everything, stage("Training", len(folds)))
     report("Training", 1.0)
     scope = Scope(level).observe(seen, label_set.names) if (level := training.ordinary_level) else None
-    calibration = Calibration(options.multi_label, np.concatenate(records), scope=scope)
+    calibration = Calibration(options.multi_label, records, scope=scope)
     counts = Counter(label for example in examples for label in example.labels)
     return Trained(method, rules, label_set, [counts[label] for label in range(len(allowed))], calibration)
 

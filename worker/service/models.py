@@ -51,7 +51,7 @@ def _train(classifier: ClassifierSettings) -> Classifier:
     worded = have_words(list(labels_of), method_named(classifier.method).RULES)
     for (phrase, labels), has_words in zip(labels_of.items(), worded, strict=True):
         if not has_words:
-            raise UsageError(f"a phrase of {labels[0]!r} has no words to learn from")
+            raise UsageError(f"{phrase!r}, under {labels[0]!r}, has no words to learn from")
         if len(set(map(label_key, labels))) > 1 and not classifier.multi_label:
             raise UsageError(f"{phrase!r} stands under several labels; keep one, or set multi_label")
     return Classifier.train(

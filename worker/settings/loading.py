@@ -25,7 +25,7 @@ _STRAY_SECRET = re.compile(r"(password|secret)(?:=|:\S).*", re.IGNORECASE | re.D
 # A variable's name, short of any secret that a mistyped "=" has left in it.
 _VARIABLE = re.compile(r"\w*?(?:PASSWORD|SECRET)|\w*", re.IGNORECASE)
 # The parser's message from where it first quotes the file, other than a tab or YAML's own punctuation.
-_QUOTATION = re.compile(r""" (?!'(?:\\t|[,:\]}]|<[a-z ]+>)'(?:,| |$))['"].*""")
+_QUOTATION = re.compile(r""" (?!'(?:\\t|[,:?\]}]|<[a-z ]+>)'(?:,| |$))['"].*""")
 
 
 def load_settings(path: Path | None, environment: Mapping[str, str] = os.environ) -> Settings:
@@ -65,7 +65,7 @@ def _read(path: Path | None, environment: Mapping[str, str]) -> dict[str, Any]:
         # Kubernetes injects NGRAM_WORKER_PORT and the like for a Service; none of those has a "__".
         if variable.upper().startswith(PREFIX) and (len(keys) > 1 or keys[0] in Settings.model_fields):
             place = f"in {_VARIABLE.findall(variable)[0]}"
-            _override(values, [Key.at(place, key) for key in keys], value)
+            _override(values, [Key.at(place, key) for key in keys], _parsed(keys, value))
     return values
 
 
@@ -105,7 +105,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         problem = _QUOTATION.sub("", error.problem or "")
-        raise UsageError(f"{path}, line {line}: not valid YAML: {problem}") from None
+        hint = "; put quotes around a value with such a sign" * problem.startswith("expected ','")
+        raise UsageError(f"{path}, line {line}: not valid YAML: {problem}{hint}") from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):  # As from `!!bool x`.
         raise UsageError(f"{path} is not YAML text in UTF-8") from None
     if values is not None and not isinstance(values, dict):
@@ -113,18 +114,23 @@ def _read_file(path: Path) -> dict[str, Any]:
     return values or {}
 
 
-def _override(values: dict[str, Any], path: list[str], given: str) -> None:
+def _override(values: dict[str, Any], path: list[str], given: object) -> None:
     # A variable's name cannot hold the case, dots or hyphens of a classifier or property in the file.
     key = next((key for key in values if re.sub(r"[.-]", "_", key.lower()) == path[0]), path[0])
     if len(path) > 1:
         # A copy, because a YAML alias may share the section with another.
         values[key] = dict(values[key]) if isinstance(values.get(key), dict) else {}
         _override(values[key], path[1:], given)
-        return
-    values[key] = given
-    if given.startswith(("[", "{")) and not _SECRET.search(key):
+    else:
+        values[key] = given
+
+
+def _parsed(keys: list[str], given: str) -> object:
+    """A secret may look like JSON. A classifier has none, though a label may be named like one."""
+    if given.startswith(("[", "{")) and (keys[0] == "classifiers" or not _SECRET.search(keys[-1])):
         with contextlib.suppress(ValueError):
-            values[key] = json.loads(given)
+            return json.loads(given)
+    return given
 
 
 def _describe(error: ErrorDetails, within: tuple[str, ...]) -> str:

@@ -45,6 +45,8 @@ def _as_list(given: Any) -> Any:
 
 def _as_phrases(given: Any) -> Any:
     """A lone phrase is not split, since it may hold commas."""
+    if isinstance(given, str) and "\n" in given.strip():
+        raise ValueError("give a list, with a dash before each phrase")
     phrases = given if isinstance(given, list) else [given]
     if any(isinstance(phrase, dict | bool | None) for phrase in phrases):
         raise ValueError("put quotes around a phrase that has a colon, or is a word like true or null")

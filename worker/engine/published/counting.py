@@ -250,6 +250,9 @@ class _Training:
     everything: Counts | None = None
     ordinary_level: None = None
 
+    def settle(self) -> bool:
+        return True
+
     def fit(self, subset: I64, progress: Progress) -> Counting:
         """Counts all examples once. A subset is what is left when the others are taken back."""
         gram_cost = GRAM_COSTS[self.kind.LEARNER_VERSION]

@@ -23,7 +23,7 @@ FAINT_DIFFERENCE = 0.4  # nor is a label's difference from what all share, below
 FIRST_MIX, LEAST_MIX = 8.0, 0.25
 EVEN_MIX = 2.0  # At this mix, each makes half of a merit.
 # Few off-topic texts pass this closeness, which rises with the root of the number of labels, up to so many.
-ORDINARY_CLOSENESS, RISE, RISING_LABELS = 0.225, 0.04, 10
+ORDINARY_CLOSENESS, RISE, RISING_LABELS = 0.23, 0.04, 10
 TELLING_GAIN, MOST_LOSS = 3.0, 0.25  # Of a telling match, by how far a text is past that or short of it.
 STRANGE_CLOSENESS = 0.05  # The rest counts as familiarity.
 
@@ -55,7 +55,7 @@ NO_MEANINGS = np.empty((0, DIMENSIONS), np.int8)
 
 @brief_kernel
 def new_likeness(texts: int, labels: int) -> Likeness:
-    shape = texts, labels
+    shape = texts, max(labels, 1)  # A ranking's label -1 must find a place.
     return Likeness(
         np.zeros(shape), np.zeros(shape), np.zeros(texts), np.zeros(texts), np.zeros(texts), np.ones(texts)
     )

@@ -28,7 +28,8 @@ from worker.engine.vectors import DIMENSIONS
 
 # The usual mix is multiplied by one of these: whichever was right most often on examples not yet learned.
 BOLDNESS = np.array([0, 0.5, 1, 2])
-HEAD_STARTS = np.array([0, 4, 7, 0])  # In right answers, since a few examples mislead by chance.
+# A few examples mislead by chance, so some start ahead: by so many right answers after PLENTY, else by less.
+HEAD_STARTS, PLENTY = np.array([0, 4, 7, 0]), 144
 WORTH_THE_TIME = 100  # Word vectors must also gain one right answer in this many.
 TRIED = len(BOLDNESS)  # The column of a record after the right answers.
 CONTENDERS = 8  # Another mix is tried on so many leading labels.
@@ -53,14 +54,19 @@ class Meanings:
         return cls(np.array(sums, np.int64).reshape(-1, COUNT + 1), names, record)
 
     @cached_property
-    def _choice(self) -> int:
-        points = self.record[:TRIED] + HEAD_STARTS
+    def choice(self) -> int:
+        """Of a boldness."""
+        points = self.record[:TRIED] + HEAD_STARTS * np.sqrt(np.clip(self.record[TRIED], 1, PLENTY) / PLENTY)
         points[0] += self.record[TRIED] // WORTH_THE_TIME
         return int(np.argmax(points))
 
     @cached_property
     def directions(self) -> Directions:
-        return directions_of(self.sums, self.names, BOLDNESS[self._choice])
+        return directions_of(self.sums, self.names, BOLDNESS[self.choice])
+
+    @property
+    def is_relied_on(self) -> bool:
+        return bool(BOLDNESS[self.choice] >= 1)
 
     @property
     def share(self) -> float:
@@ -76,7 +82,7 @@ class Meanings:
         """
         names = with_names(self.names, new)
         sums = np.pad(self.sums, [(0, len(names) - len(self.sums)), (0, 0)])
-        before = _run_steps(sums, names, BOLDNESS[self._choice], solved, meanings, steps, unit, len(new))
+        before = _run_steps(sums, names, BOLDNESS[self.choice], solved, meanings, steps, unit, len(new))
         return replace(self, sums=sums, names=names), before
 
     def right_answers(self, ranking: Ranking, likeness: Likeness, examples: Sequence[Example]) -> I64:
@@ -84,7 +90,7 @@ class Meanings:
         labels, rows = ranking.labels, np.arange(len(examples))[:, None]
         leanings = likeness.leanings[rows, labels]
         merits = np.where(labels >= 0, ranking.merits / likeness.kept[:, None], -np.inf)
-        others = np.outer(BOLDNESS - BOLDNESS[self._choice], likeness.usual_mixes)
+        others = np.outer(BOLDNESS - BOLDNESS[self.choice], likeness.usual_mixes)
         best = labels[rows.T, np.argmax(merits + others[:, :, None] * leanings, axis=2)].T.tolist()
         tests = [(guesses, one.labels) for guesses, one in zip(best, examples, strict=True) if one.is_test]
         right = [[*(guess in truth for guess in guesses), True] for guesses, truth in tests]
@@ -95,7 +101,7 @@ class Meanings:
         """After that many lessons. A period of mostly mistakes was picked for them, and says nothing."""
         record, pending = self.record, self.pending + right_answers
         if lessons % PERIOD == 0:
-            if 5 * pending[self._choice] >= 2 * pending[TRIED]:
+            if 5 * pending[:TRIED].max() >= 2 * pending[TRIED]:
                 record = (record + pending) >> int(record[TRIED] >= LONGEST_RECORD)
             pending = np.zeros_like(pending)
         return replace(self, record=record, pending=pending)
@@ -111,7 +117,8 @@ class Meanings:
     @classmethod
     def restore(cls, arrays: Arrays, label_count: int) -> "Meanings":
         sums = array(arrays, "meanings.sums", np.int64).reshape(label_count, COUNT + 1)
-        if (np.abs(sums).max(axis=1) > 127 * sums[:, COUNT]).any():
+        most = 127 * np.minimum(sums[:, COUNT:], 1 << 32)
+        if ((sums > most) | (sums < -most)).any():
             raise ValueError("a label's meaning is more than its examples can give")
         names = array(arrays, "meanings.names", np.int8).reshape(label_count, DIMENSIONS)
         records = (

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from worker.engine.characters import Rules
-from worker.engine.cleaning import MAX_CHARACTERS, Cleaned
-from worker.engine.compiled import I8, I64, Bools, Floats
+from worker.engine.cleaning import Cleaned
+from worker.engine.compiled import I64, Bools, Floats
 from worker.engine.limits import MAX_LABELS
 from worker.engine.method import (
     ANY_DOUBT,
@@ -32,9 +32,9 @@ from worker.engine.refined.memory import Memory
 from worker.engine.refined.ngrams import LONGEST, Ngrams, Recipe
 from worker.engine.refined.rows import DIGEST, ROW_COUNT
 from worker.engine.refined.scoring import LABEL_BITS
-from worker.engine.refined.slips import SENTENCE, Mended, Speller
+from worker.engine.refined.slips import Mended, Speller
 from worker.engine.refined.table import Content
-from worker.engine.refined.trainer import Trainer, choose_recipe
+from worker.engine.refined.trainer import BESIDE_VECTORS, SMALL, Trainer, choose_recipe, lean_recipe
 from worker.engine.refined.weights import Limits, Weights
 from worker.errors import ModelError, UsageError
 
@@ -43,6 +43,8 @@ NAMING_PERIOD = 128
 MOST_TRIED = 3_000  # Of the examples that a fit leaves out, to choose the weight of word vectors by.
 MOST_BACKGROUNDS = (1 << LABEL_BITS) - MAX_LABELS
 MENDED_TRUST = 0.4
+READABLE = 0.8  # The mean length of meanings that can stand in for most n-grams, as a share of the full.
+SURE_WITH_VECTORS = 0.6  # The strength that needs no mending, where there is no record to say.
 
 
 @dataclass(frozen=True)
@@ -91,16 +93,13 @@ class Refined:
     ) -> "_Training":
         if options.profile_size is not None or options.skip_ranks or options.idf:
             raise UsageError("--profile-size, --idf and --skip-ranks are for the chi2 and rank methods")
-        meanings = word_vectors.meanings_of(texts)
         if options.ngrams is None:
-            recipe = choose_recipe(texts, meanings, examples, label_count, options.multi_label)
+            recipe = choose_recipe(texts, examples, label_count, options.multi_label)
         elif all(1 <= length <= LONGEST for length in options.ngrams):
             recipe = Recipe(options.ngrams, words=True, unspaced=options.ngrams, ideographic=options.ngrams)
         else:
             raise UsageError(f"n-gram lengths run from 1 to {LONGEST}")
-        return _Training(
-            texts, meanings, Trainer.of(texts, examples, label_count, options.multi_label, recipe)
-        )
+        return _Training(texts, Trainer.of(texts, examples, label_count, options.multi_label, recipe))
 
     @classmethod
     def restore(cls, state: dict[str, Any], arrays: Arrays, label_count: int) -> Self:
@@ -162,7 +161,7 @@ class Refined:
             parts += b"%d %d" % (self.weights.backgrounds, self.narrowed_prior)
         if self.learner.meanings:
             parts += word_vectors.DIGEST.encode() + self.learner.meanings.digest()
-        return parts + (ordinary.digest().encode() + self.speller.letters.tobytes() if self.speller else b"")
+        return parts + (ordinary.digest().encode() + self.speller.digest if self.speller else b"")
 
     @property
     def _directions(self) -> Directions:
@@ -195,10 +194,15 @@ class Refined:
         return self.weights.rank(found, top, allowed, doubt, self._directions, meanings)
 
     def mend(self, texts: Cleaned, merits: Floats, sure_strength: float) -> Mended:
-        """With word vectors, the right words of a text longer than a sentence are enough."""
+        """A model that goes by word vectors has few examples, so a word that it lacks is seldom a slip."""
         assert self.speller
-        doubt = sure_strength, SENTENCE if self._directions.mix else MAX_CHARACTERS
-        return self.speller.mend(texts, merits, *doubt, self.weights.rows.buckets, self.recipe)
+        usual_share = 0.0
+        if self._directions.mix:
+            usual_share = self.speller.unlisted_share
+            sure_strength = sure_strength if sure_strength < np.inf else SURE_WITH_VECTORS
+        return self.speller.mend(
+            texts, merits, sure_strength, usual_share, self.weights.rows.buckets, self.recipe
+        )
 
     def learn(self, texts: Cleaned, examples: Sequence[Example], counts: Sequence[int], top: int) -> Ranking:
         self.glance = None  # It would see only a part of what is learned.
@@ -271,16 +275,18 @@ class Refined:
 
 
 class _Training:
-    def __init__(self, texts: Cleaned, meanings: I8, trainer: Trainer) -> None:
-        self.texts, self.meanings, self.trainer = texts, meanings, trainer
+    def __init__(self, texts: Cleaned, trainer: Trainer) -> None:
+        self.texts, self.meanings, self.trainer = texts, word_vectors.meanings_of(texts), trainer
         self.speller = Speller().having_read(texts)
         self.names = with_names(NO_MEANINGS, trainer.examples)
         self.record = Meanings().record  # Of each fit so far, on the examples that it left out.
+        self.choices: list[int] = []  # That those fits made by it.
+        self.is_settled = False
 
     @property
     def ordinary_level(self) -> float:
         # Profiles that start from counts lean toward common n-grams; those of the learner alone do not.
-        return 0.26 if self.trainer.examples and not self.trainer.multi_label else 0.18
+        return 0.26 if self.trainer.examples and not self.trainer.multi_label else 0.2
 
     def fit(self, subset: I64, progress: Progress) -> Refined:
         trainer = self.trainer
@@ -301,10 +307,22 @@ class _Training:
     def _meanings(self, weights: Weights, members: list[list[int]], subset: I64) -> Meanings:
         meanings = Meanings.of(self.meanings, members, self.names, self.record)
         left_out = np.setdiff1d(np.arange(len(self.meanings)), subset)[:MOST_TRIED]
-        if len(left_out):
+        if len(left_out) and not self.is_settled:
             found = ngrams.extract(self.texts.take(left_out), self.trainer.recipe)
             asked = meanings.directions, self.meanings[left_out]
             ranking = weights.rank(found, CONTENDERS, np.ones(len(members), np.bool_), ANY_DOUBT, *asked)
             examples = [self.trainer.examples[i] for i in left_out]
             self.record = self.record + meanings.right_answers(ranking, likeness_of(*asked), examples)
-        return replace(meanings, record=self.record)
+            meanings = replace(meanings, record=self.record)
+            self.choices.append(meanings.choice)
+        return meanings
+
+    def settle(self) -> bool:
+        self.is_settled, old = True, self.trainer
+        if old.recipe is SMALL and old.examples and Meanings(record=self.record).is_relied_on:
+            lengths = np.linalg.norm(self.meanings, axis=1) / word_vectors.FULL_LENGTH
+            if lengths.mean() >= READABLE:
+                recipe = lean_recipe(self.texts, BESIDE_VECTORS)
+                self.trainer = Trainer.of(self.texts, old.examples, old.label_count, old.multi_label, recipe)
+                return False
+        return len(set(self.choices)) <= 1

@@ -14,7 +14,7 @@ from worker.engine.compiled import I32, I64, U8, U16, U32, U64, Floats, kernel, 
 from worker.engine.method import Arrays, strength_of
 from worker.engine.modelfile import array
 from worker.engine.refined import ordinary
-from worker.engine.refined.ngrams import BEGINNINGS, Recipe, hash_of, joined, key_of
+from worker.engine.refined.ngrams import BEGINNINGS, Recipe, extract, hash_of, joined, key_of
 from worker.engine.refined.ordinary import UNSEEN, rarity_of
 from worker.engine.refined.rows import reference_of
 
@@ -22,12 +22,15 @@ LONGEST_WORD = 40
 MOST_MENDED = 48  # Words a text.
 # A longer text has enough right words, unless one in UNKNOWN_SHARE of the further ones is unknown.
 SHORT_TEXT, UNKNOWN_SHARE, SAMPLED_WORDS = 10, 4, 64
+FIRST_SAMPLE, FURTHER_SAMPLE = 10, 6  # Words to look at in a long text, and more for each unknown one.
+UNUSUAL = 1.5  # Times the usual share of unknown words.
 SURE_LEAD = 0.25
 SENTENCE = 120  # In characters. Slips move a longer text less, so it must be more in doubt.
 # Readings compete by cost. A word costs more the rarer it is, and less for each pair that the model knows.
 SLIP_COST, LETTER_COST, SPACE_COST, PAIR_GAIN, MOST_COST = 100, 20, 45, 50, 260
 UNLEARNED_COST, RARITY_A_LETTER = 90, 17
 
+SPACED_WORDS = Recipe(words=True, unspaced=(), ideographic=())
 ZERO, ONE, LETTER_I = b"01i"
 LETTER_CODES = 0x2000  # Alphabets lie below this.
 MOST_LETTERS = 96
@@ -43,37 +46,49 @@ class Mended(NamedTuple):
 
 
 class Speller:
-    """Knows which letters the model's examples are written in. Immutable."""
+    """Immutable. Knows the letters of the examples, and how many of their words ordinary language lacks."""
 
-    def __init__(self, counts: I64 | None = None) -> None:
+    def __init__(self, counts: I64 | None = None, words: int = 0, unlisted: int = 0) -> None:
         self._counts = np.zeros(LETTER_CODES, np.int64) if counts is None else counts
         usual = np.flatnonzero(self._counts > self._counts.sum() // 5000)
         usual = usual[usual >= ord("a")]
         commonest = np.argsort(-self._counts[usual], kind="stable")[:MOST_LETTERS]
         self.letters = usual[commonest].astype(np.uint32)
+        self._words, self._unlisted, self.unlisted_share = words, unlisted, unlisted / max(words, 1)
+        self.digest = self.letters.tobytes() + b"%d %d" % (words, unlisted)
 
     def having_read(self, texts: Cleaned) -> "Speller":
-        counts = self._counts.copy()
+        counts, words, unlisted = self._counts.copy(), self._words, self._unlisted
         for piece in texts.pieces():
             counts += np.bincount(piece.chars[piece.chars < LETTER_CODES], minlength=LETTER_CODES)
-        return Speller(counts)
+            keys = extract(piece, SPACED_WORDS).keys
+            words, unlisted = words + len(keys), unlisted + _count_unlisted(ordinary.table(), keys)
+        return Speller(counts, words, unlisted)
 
     def mend(
-        self, texts: Cleaned, merits: Floats, sure_strength: float, longest: int, buckets: U32, recipe: Recipe
+        self,
+        texts: Cleaned,
+        merits: Floats,
+        sure_strength: float,
+        usual_share: float,
+        buckets: U32,
+        recipe: Recipe,
     ) -> Mended:
+        """A text must have more unknown words than that usual share explains."""
         words = _Words(
             buckets, ordinary.table(), self.letters, scripts_of_characters(), int(recipe.codes[BEGINNINGS])
         )
-        rows, chars, bounds, origins = _mend(*texts, merits, sure_strength, longest, words)
+        rows, chars, bounds, origins = _mend(*texts, merits, sure_strength, usual_share, words)
         return Mended(rows, Cleaned(chars, bounds), origins)
 
     def store(self) -> Arrays:
-        return {"letters": np.trim_zeros(self._counts, "b")}
+        return {"letters": np.trim_zeros(self._counts, "b"), "words": np.array([self._words, self._unlisted])}
 
     @classmethod
     def restore(cls, arrays: Arrays) -> "Speller":
         counts = array(arrays, "letters", np.int64, below=1 << 48)
-        return cls(np.pad(counts, (0, LETTER_CODES - len(counts))))
+        words, unlisted = array(arrays, "words", np.int64, below=1 << 48).tolist()
+        return cls(np.pad(counts, (0, LETTER_CODES - len(counts))), words, unlisted)
 
 
 class _Words(NamedTuple):
@@ -97,6 +112,14 @@ class _Search(NamedTuple):
 
 
 BEST_COST, BEST_SIZE, BEFORE, AFTER, AFTER_SIZE, FOUND_SIZE = range(6)
+
+
+@kernel
+def _count_unlisted(slots: U16, keys: U32) -> int:
+    count = 0
+    for key in keys:
+        count += rarity_of(slots, signed(key)) == UNSEEN
+    return count
 
 
 @part
@@ -243,13 +266,16 @@ def _respell(chars: U32, start: int, end: int, boldness: int, spelling: U32) -> 
 
 
 @part
-def _deserves_mending(chars: U32, start: int, end: int, words: _Words) -> bool:
+def _deserves_mending(chars: U32, start: int, end: int, usual_share: float, words: _Words) -> bool:
     at, count, unknown = start, 0, 0
-    while at < end - 1 and count < SAMPLED_WORDS:
+    first_sample = FIRST_SAMPLE if end - start > SENTENCE else SAMPLED_WORDS
+    while at < end - 1 and count < min(first_sample + unknown * FURTHER_SAMPLE, SAMPLED_WORDS):
         at, is_unknown = _next_word(chars, at, end, words)
         count, unknown = count + 1, unknown + is_unknown
     scale = (end - 1 - start) / max(at - start, 1)
-    return unknown * scale > max(count * scale - SHORT_TEXT, 0) // UNKNOWN_SHARE
+    return (unknown - UNUSUAL * usual_share * count) * scale > max(
+        count * scale - SHORT_TEXT, 0
+    ) // UNKNOWN_SHARE
 
 
 @part
@@ -285,7 +311,7 @@ def _mend_text(
 
 @kernel
 def _mend(
-    chars: U32, bounds: I64, merits: Floats, sure_strength: float, longest: int, words: _Words
+    chars: U32, bounds: I64, merits: Floats, sure_strength: float, usual_share: float, words: _Words
 ) -> tuple[I64, U32, I64, I64]:
     room = 2 * LONGEST_WORD
     search = _Search(
@@ -304,7 +330,7 @@ def _mend(
         start, end, lead = bounds[text], bounds[text + 1], merits[text, 0] - merits[text, 1]
         scale = min(SENTENCE / (end - start), 1.0)
         in_doubt = strength_of(merits, text) < sure_strength * scale or lead < SURE_LEAD * scale
-        if in_doubt and end - start <= longest and _deserves_mending(chars, start, end, words):
+        if in_doubt and _deserves_mending(chars, start, end, usual_share, words):
             first = mended_bounds[count]
             rows[count] = text
             mended_bounds[count + 1] = _mend_text(chars, start, end, words, search, mended, origins, first)

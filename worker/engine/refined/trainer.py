@@ -15,7 +15,6 @@ from worker.engine.refined.memory import Memory, Remembered
 from worker.engine.refined.ngrams import Ngrams, Recipe
 from worker.engine.refined.table import Content
 from worker.engine.refined.weights import FRESH, TRAINING_LIMITS, Weights, within
-from worker.engine.refined.word_vectors import FULL_LENGTH
 
 UNIT = 4096
 PASSES = 4
@@ -28,9 +27,9 @@ LEAN = Recipe(beginnings=(5,), edges_up_to=160, words=True, pairs=48)
 LEAN_FOR_SHORT = Recipe(beginnings=(4, 6), words=True, pairs=48)
 SHORT = 120  # Characters in the median text.
 RICH = Recipe(sliding=(3, 4), beginnings=(6,), words=True, pairs=48)
-# With few examples that word vectors cannot read, or none yet, short texts need all they can give.
+# With few examples, or none yet, short texts need all they can give, unless word vectors give it.
 SMALL = Recipe(sliding=(4,), sliding_up_to=200, beginnings=(4, 6), words=True, pairs=48)
-READABLE = 0.8  # The mean length of meanings that word vectors can be relied on for, as a share of the full.
+BESIDE_VECTORS = Recipe(beginnings=(5,), edges_up_to=64, words=True, pairs=16)  # Then, for longer texts.
 TRIAL_CHARACTERS = 600_000
 FEWEST_FOR_TRIAL = 1_000
 
@@ -152,22 +151,21 @@ def _focus(counts: Floats, starts: I64, sizes: U16, label_count: int) -> Floats:
     return focus
 
 
-def choose_recipe(
-    texts: Cleaned, meanings: I8, examples: Sequence[Example], label_count: int, multi_label: bool
-) -> Recipe:
+def lean_recipe(texts: Cleaned, for_long: Recipe) -> Recipe:
+    return LEAN_FOR_SHORT if np.median(texts.sizes) <= SHORT else for_long
+
+
+def choose_recipe(texts: Cleaned, examples: Sequence[Example], label_count: int, multi_label: bool) -> Recipe:
     """The lean recipe, unless the rich one is clearly right more often on a held-out part of a sample."""
-    if not examples:
-        return SMALL
-    lean = LEAN_FOR_SHORT if np.median(texts.sizes) <= SHORT else LEAN
     if len(examples) < FEWEST_FOR_TRIAL:
-        return lean if np.linalg.norm(meanings, axis=1).mean() >= READABLE * FULL_LENGTH else SMALL
+        return SMALL
     count = max(FEWEST_FOR_TRIAL // 2, int(np.searchsorted(texts.bounds[1:], TRIAL_CHARACTERS)))
     sample, held_out = texts.take(np.arange(count)), np.arange(count // 2)
-    right = []
+    right, lean = [], lean_recipe(texts, LEAN)
     for recipe in lean, RICH:
         trainer = Trainer.of(sample, examples[:count], label_count, multi_label, recipe)
         weights, _ = trainer.fit(np.arange(count // 2, count), lambda _: None)
-        best = weights.rank(trainer.ngrams, 1, np.ones(label_count, np.bool_)).labels[held_out, 0].tolist()
+        best = weights.rank(trainer.ngrams, 2, np.ones(label_count, np.bool_)).labels[held_out, 0].tolist()
         right.append(
             np.array([label in example.labels for label, example in zip(best, examples, strict=False)])
         )
