@@ -16,8 +16,10 @@ from tests.engine.test_scope import CHAT, learned, of, trained
 from worker import Classifier
 from worker.engine import modelfile
 from worker.engine.characters import Rules
+from worker.engine.method import Example
 from worker.engine.refined import word_vectors
-from worker.engine.refined.likeness import directions_of, likeness_of
+from worker.engine.refined.likeness import NO_MEANINGS, directions_of, likeness_of
+from worker.engine.refined.meanings import with_names
 from worker.engine.texts import TextBatch
 from worker.errors import ModelError
 
@@ -109,12 +111,20 @@ def test_word_vectors_are_dropped_where_they_do_not_help(make):
     assert accuracy(model, texts[1500:], labels[1500:]) == 1
 
 
-def test_dropping_them_keeps_the_ngrams_that_few_examples_need():
-    chance, subjects = random.Random(0), [word for word in " ".join(CHAT).split() if len(word) > 4]
-    labels = chance.choices(["the", "a", "some"], k=300)
-    texts = [" ".join([label, *chance.sample(subjects, 4)]) for label in labels]
-    dropped, kept = (trained(examples).info().settings for examples in [(texts, labels), of(**TEAMS)])
-    assert ("sliding" in dropped, "sliding" in kept) == (True, False)
+def test_labels_that_are_not_about_meaning_get_all_the_ngrams_instead():
+    languages = {
+        "a": "the house is old; the dog is hungry; the train is late; the water is cold; the book is new",
+        "b": "das Haus ist alt; der Hund ist hungrig; der Zug ist spät; das Wasser ist kalt; das Buch ist da",
+        "c": "la casa es vieja; el perro es grande; el tren es lento; el agua es fría; el libro es nuevo",
+    }
+    model = trained(of(**{label: texts.split("; ") for label, texts in languages.items()}))
+    assert model.info().settings["word vectors"] == "not used"
+    assert "sliding" in model.info().settings and "sliding" not in trained(of(**TEAMS)).info().settings
+
+
+def test_a_sample_of_the_examples_may_lack_a_label():
+    examples = [Example((0,), 1, names=("cats",)), Example((2,), 2, names=("dogs",))]
+    assert with_names(NO_MEANINGS, examples, 4).any(axis=1).tolist() == [True, False, True, False]
 
 
 def test_an_empty_model_takes_an_example_without_a_label():

@@ -32,7 +32,7 @@ POOLED = 12  # So many samples of any label tell as much as one of its own.
 SENTENCE = 60  # In characters. The profiles of longer texts match ordinary text, and their own, less well.
 # Over so many samples, a catch-all's mean is below this share of the other labels', and of twice the level.
 CATCH_ALL_SAMPLES, CATCH_ALL_GAP = 8, 0.3
-# So many samples, and such a share of all, fall short where the subjects are not at all broad, and surely.
+# Breadth rises from 0 to 1 over these numbers, and these shares, of samples that fall short.
 BROAD_SAMPLES, BROAD_SHARE = (5, 8), (0.13, 0.2)
 _CATCH_ALL_NAME = re.compile(
     r"ham|no[nt]?.?spam|legit(imate)?|normal|neutral|others?|none|misc(ellaneous)?|general|unknown|irrelevant"

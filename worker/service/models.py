@@ -32,15 +32,12 @@ def configured_model(name: str, classifier: ClassifierSettings) -> Classifier:
     try:
         if classifier.model:
             return Classifier.load(classifier.model)
-        return (
-            _train(classifier)
-            if classifier.examples
-            else Classifier.empty(classifier.method, classifier.multi_label)
-        )
+        if classifier.examples:
+            return _train(classifier)
+        return Classifier.empty(classifier.method, classifier.multi_label)
     except WorkerError as error:
-        raise type(error)(
-            f"classifiers.{name}.{'model' if classifier.model else 'examples'}: {error}"
-        ) from None
+        setting = "model" if classifier.model else "examples"
+        raise type(error)(f"classifiers.{name}.{setting}: {error}") from None
 
 
 def _train(classifier: ClassifierSettings) -> Classifier:

@@ -102,12 +102,10 @@ def directions_of(sums: I64, names: I8, boldness: float) -> Directions:
         alongs[label] = along = dot(centres, label, centres, count) / CENTRE_LENGTH**2
         rest = dot(centres, label, centres, label) / CENTRE_LENGTH**2 - along * along
         stretches[label] = 1 / np.sqrt(max(rest, FAINT_DIFFERENCE * FAINT_DIFFERENCE))
-    examples = 0
+    roots = 0  # Of the labels' numbers of examples, so that one large label does not decide.
     for label in range(count):
-        examples += signed(
-            np.sqrt(sums[label, COUNT] << 16)
-        )  # By roots, so that one large label does not decide.
-    root = max(examples / (256 * max(count, 1)), 1.0)
+        roots += signed(np.sqrt(sums[label, COUNT] << 16))
+    root = max(roots / (256 * max(count, 1)), 1.0)
     usual_mix = max(FIRST_MIX / (root * np.sqrt(root)), LEAST_MIX)
     return Directions(centres, alongs, stretches, usual_mix, boldness * usual_mix)
 

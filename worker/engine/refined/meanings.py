@@ -16,6 +16,7 @@ from worker.engine.refined.descent import ACTION, EXAMPLE, LABEL_COUNT, LEARN, M
 from worker.engine.refined.likeness import (
     COUNT,
     EVEN_MIX,
+    NO_MEANINGS,
     Directions,
     Likeness,
     compare,
@@ -42,9 +43,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 @dataclass
 class Meanings:
     sums: I64 = field(default_factory=lambda: np.zeros((0, COUNT + 1), np.int64))
-    names: I8 = field(
-        default_factory=lambda: np.zeros((0, DIMENSIONS), np.int8)
-    )  # What the labels' names mean.
+    names: I8 = field(default_factory=NO_MEANINGS.copy)  # What the labels' names mean.
     record: I64 = field(default_factory=lambda: np.zeros(TRIED + 1, np.int64))
     pending: I64 = field(default_factory=lambda: np.zeros(TRIED + 1, np.int64))  # Of this period.
 
@@ -80,7 +79,7 @@ class Meanings:
 
         Also gives each new example's likeness from just before it was learned.
         """
-        names = with_names(self.names, new)
+        names = with_names(self.names, new, steps[-1, LABEL_COUNT])
         sums = np.pad(self.sums, [(0, len(names) - len(self.sums)), (0, 0)])
         before = _run_steps(sums, names, BOLDNESS[self.choice], solved, meanings, steps, unit, len(new))
         return replace(self, sums=sums, names=names), before
@@ -127,17 +126,12 @@ class Meanings:
         return cls(sums, names, *(record.reshape(TRIED + 1) for record in records))
 
 
-def with_names(known: I8, examples: Sequence[Example]) -> I8:
-    """Adds the meanings of the names of the labels that are new."""
-    new = {
-        label: name
-        for one in examples
-        for label, name in zip(one.labels, one.names, strict=True)
-        if label >= len(known)
-    }
-    if not new:
+def with_names(known: I8, examples: Sequence[Example], label_count: int) -> I8:
+    """Adds the meanings of the names of the labels that are new. One without an example goes unnamed."""
+    if label_count == len(known):
         return known
-    texts = [_HUMP.sub(" ", name) for _, name in sorted(new.items())]
+    names = {label: name for one in examples for label, name in zip(one.labels, one.names, strict=True)}
+    texts = [_HUMP.sub(" ", names.get(label, "")) for label in range(len(known), label_count)]
     return np.vstack([known, meanings_of(TextBatch(texts).cleaned(Rules("words")))])
 
 

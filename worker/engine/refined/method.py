@@ -278,7 +278,7 @@ class _Training:
     def __init__(self, texts: Cleaned, trainer: Trainer) -> None:
         self.texts, self.meanings, self.trainer = texts, word_vectors.meanings_of(texts), trainer
         self.speller = Speller().having_read(texts)
-        self.names = with_names(NO_MEANINGS, trainer.examples)
+        self.names = with_names(NO_MEANINGS, trainer.examples, trainer.label_count)
         self.record = Meanings().record  # Of each fit so far, on the examples that it left out.
         self.choices: list[int] = []  # That those fits made by it.
         self.is_settled = False

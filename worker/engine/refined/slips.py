@@ -273,9 +273,8 @@ def _deserves_mending(chars: U32, start: int, end: int, usual_share: float, word
         at, is_unknown = _next_word(chars, at, end, words)
         count, unknown = count + 1, unknown + is_unknown
     scale = (end - 1 - start) / max(at - start, 1)
-    return (unknown - UNUSUAL * usual_share * count) * scale > max(
-        count * scale - SHORT_TEXT, 0
-    ) // UNKNOWN_SHARE
+    unexplained = unknown - UNUSUAL * usual_share * count
+    return unexplained * scale > max(count * scale - SHORT_TEXT, 0) // UNKNOWN_SHARE
 
 
 @part
