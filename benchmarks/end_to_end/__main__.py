@@ -44,6 +44,7 @@ FEATURES = {
     "enriched": worker(output={"shape": "enriched"}),
     "label headers": worker(output={"label_headers": True}),
     "three classifiers": worker(also=["20news", "lang-test"]),
+    "ten examples a label": worker(examples=10),
     "chi2": worker("chi2"),
     "rank": worker("rank"),
 }

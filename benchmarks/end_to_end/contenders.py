@@ -3,15 +3,21 @@
 import json
 import sys
 
-from benchmarks.end_to_end.workloads import FORMATS, PEERS, fasttext_model, our_model
+from benchmarks.end_to_end.workloads import FORMATS, PEERS, fasttext_model, first_examples, our_model
 from tests.cluster.records import unique
 
 
-def worker(method="refined", also=(), classifier=(), distant=False, **sections):
-    """`also` names the corpora of further classifiers; `sections` are added to the default settings."""
+def worker(method="refined", also=(), classifier=(), distant=False, examples=0, **sections):
+    """`also` names the corpora of further classifiers; `sections` are added to the default settings.
+
+    With `examples`, so many of each label stand in the settings in place of a model.
+    """
 
     def command(stage, workload, source, target):
-        classifiers = {"tag": {"model": our_model(stage, workload.corpus, method), **dict(classifier)}}
+        if examples:
+            classifiers = {"tag": {"examples": first_examples(stage, workload.corpus, examples)}}
+        else:
+            classifiers = {"tag": {"model": our_model(stage, workload.corpus, method), **dict(classifier)}}
         bootstrap = stage.distant_bootstrap if distant else stage.bootstrap
         settings = {
             "kafka": {"bootstrap_servers": bootstrap, "group_id": unique("bench")},

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count, cycle, islice, repeat
@@ -81,6 +82,13 @@ def our_model(stage, corpus, method="refined"):
         texts, labels = read_single(stage.corpora / corpus / "train.jsonl.gz")
         Classifier.train(texts, labels, method=method).save(path)
     return str(path)
+
+
+def first_examples(stage, corpus, each):
+    examples = defaultdict(list)
+    for text, label in zip(*read_single(stage.corpora / corpus / "train.jsonl.gz"), strict=True):
+        examples[label].append(text)
+    return {label: texts[:each] for label, texts in examples.items()}
 
 
 def fasttext_model(stage, corpus, word_ngrams):
